@@ -1,0 +1,1 @@
+"""Scan files, mask files and data sets."""

@@ -1,0 +1,1 @@
+"""The discovery environment, its batched form and the reward."""

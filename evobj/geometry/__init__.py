@@ -1,0 +1,1 @@
+"""Geometry on points and voxels. Lengths are metres and Z is up."""

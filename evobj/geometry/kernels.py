@@ -1,0 +1,52 @@
+"""Decorators for numba kernels: cached on disk, and safe in threads and forked workers."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import wraps
+from types import FunctionType
+from typing import Any
+
+import numba
+
+# Reordering and fusing only: NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_pool_lock = threading.Lock()  # numba's portable thread pool takes one caller at a time
+_pool_owner: list[int] = []  # the process that started the pool, which a forked child must not use
+
+
+def serial(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile `function` on first use. Other kernels can call the result."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", **options}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return numba.njit(function, **options)
+
+
+def thread_count() -> int:
+    """How many threads a parallel kernel may use here: torch's setting, and one in a forked child."""
+    import torch
+
+    if _pool_owner and _pool_owner[0] != os.getpid():
+        return 1
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function with `numba.prange` loops, which run on `thread_count()` threads. Call it from Python."""
+    twin = FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ = f"{function.__qualname__}_threads"  # numba's cache tells kernels apart by name
+    alone, threaded = serial(function), serial(twin, parallel=True)
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        threads = thread_count()
+        if threads == 1:
+            return alone(*args)
+        with _pool_lock:
+            _pool_owner[:] = [os.getpid()]
+            numba.set_num_threads(threads)
+            return threaded(*args)
+
+    return call

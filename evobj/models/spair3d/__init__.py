@@ -1,0 +1,1 @@
+"""SPAIR3D's graph layers and glimpse VAE."""

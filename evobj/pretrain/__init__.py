@@ -1,0 +1,1 @@
+"""Pretraining in simulated rooms: one trainer, and one task a network."""

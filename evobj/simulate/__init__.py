@@ -1,0 +1,1 @@
+"""Generated shapes, room layout and a simulated scanner."""

@@ -1,0 +1,1 @@
+"""The discovery loop, its mask memory and evolution."""
