@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from evobj.data.datasets.base import Entry, folder_split, parsing, split_instances
-from evobj.data.masks import CLASS_FIELDS, INSTANCE_FIELDS, find_field, instance_ids
+from evobj.data.masks import INSTANCE_FIELDS
+from evobj.data.masks_arrays import find_field, instance_ids
 from evobj.data.names import unique_names
 from evobj.data.read import find_scans, read_scan
 from evobj.errors import UserError
@@ -17,6 +18,8 @@ from evobj.metrics.labels import Labels
 HELP = """\
   scan files of any supported format, in any subfolders; train/, val/ and test/ are splits
 To try evobj without scans, pass --env simulated, or write some with `evobj simulate rooms`"""
+
+_CLASS_FIELDS = ("class", "class_id", "category", "semantic", "semantic_label", "label")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,17 +35,22 @@ class File(Entry):
 
     def labels(self) -> Labels:
         scan = read_scan(self.path, fields=True)
-        values, label = find_field(scan.fields, INSTANCE_FIELDS), find_field(scan.fields, CLASS_FIELDS)
+        names = self._class_names()
+        values = find_field(scan.fields, INSTANCE_FIELDS)
+        # Every LAS file has a classification, so it counts only where the user has named its numbers.
+        label = find_field(scan.fields, (*_CLASS_FIELDS, "classification") if names else _CLASS_FIELDS)
         if values is None:
             raise UserError(
                 f"{self.path} has no labels: its fields are {', '.join(scan.fields) or 'only the points'}. "
                 "Save each point's object number in a scalar field named instance"
             )
-        instance = instance_ids(values, str(self.path))
+        try:
+            instance = instance_ids(values)
+        except UserError as error:
+            raise UserError(f"{self.path}: {error}") from error
         if label is None:
             return Labels.from_instances(instance)
         members, numbers = split_instances(instance, np.nan_to_num(label, nan=-1))
-        names = self._class_names()
         classes = [names.get(number, str(number)) for number in numbers]
         known = [*names.values(), *classes] if names else None
         return Labels(len(instance), members, classes, known=known, complete=True)
