@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from evobj.data.masks_arrays import Masks, as_masks, find_field, from_offsets, to_array
+from evobj.data.read import read_scan
 from evobj.data.submission import is_index, read_index
+from evobj.data.text import read_table
 from evobj.errors import UserError
 
 __all__ = ["MaskFolder", "Masks", "as_masks", "read_masks"]
@@ -79,7 +81,8 @@ class MaskFolder:
 
 def _scan_key(stem: str) -> str:
     """What is left of a stem without the parts that data sets and segmenters add to a scan's name."""
-    key = re.sub(r"(_vh_clean_2|_scans_mesh_aligned_0\.05)?(_masks|_freemasks)?$", "", stem.replace("-", "_"), count=1)
+    key = re.sub(r"(_vh_clean_2|_scans_mesh_aligned_0\.05|_coord)?(_masks|_freemasks)?$", "", stem, count=1)
+    key = re.sub(r"^(Area_\d)-", r"\1_", key)
     return re.sub(r"^scene(?=\d{4}_\d\d$)", "", key)
 
 
@@ -93,12 +96,8 @@ def _read(path: Path, point_count: int) -> Masks:
     elif suffix == ".txt" and is_index(path):
         content = read_index(path, point_count)
     elif suffix in _TEXT:
-        from evobj.data.text import read_table
-
         content = read_table(path)
     elif suffix in _CLOUDS:
-        from evobj.data.read import read_scan
-
         content = read_scan(path, fields=True).fields
     else:
         raise UserError(f"masks are read from {', '.join(_SUFFIXES)} and from folders. Unpack or convert this file")

@@ -9,11 +9,11 @@ import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 
 from evobj.data.masks_arrays import Masks, check_count
+from evobj.data.text import open_text
 from evobj.errors import UserError
 from evobj.files import atomic, write_json
 from evobj.metrics.classes import NYU40, canonical
@@ -28,7 +28,7 @@ def write_scannet(
 
     Args:
         folder: The top of the submission.
-        name: The scan's name, or the stem of its mesh.
+        name: The scan's name.
         masks: Their `label_ids` are kept, if they have any. Without scores, each gets 1.
         point_count: The scan's N.
         category: Of all masks or of each. One that is no NYU40 class becomes otherprop, which is not scored.
@@ -37,7 +37,7 @@ def write_scannet(
     if label_ids is None:
         names = map(canonical, [category] * len(masks) if isinstance(category, str) else category)
         label_ids = np.array([NYU40.index(each if each in NYU40 else "otherprop") for each in names])
-    return write_scan(folder, name.removesuffix("_vh_clean_2"), masks, label_ids, point_count, run_length=False)
+    return write_scan(folder, name, masks, label_ids, point_count, run_length=False)
 
 
 def write_scan(
@@ -47,7 +47,7 @@ def write_scan(
     scores = np.ones(len(masks)) if masks.scores is None else masks.scores
     lines = []
     for k, (points, label, score) in enumerate(zip(masks.indices, label_ids, scores, strict=True)):
-        relative = f"predicted_masks/{quote(name, safe='')}_{k:03d}.{'json' if run_length else 'txt'}"
+        relative = f"predicted_masks/{name}_{k:03d}.{'json' if run_length else 'txt'}"
         mask = np.zeros(point_count, bool)
         mask[points] = True
         if run_length:
@@ -66,7 +66,7 @@ def write_scan(
 
 def is_index(path: Path) -> bool:
     """Whether a text file is an index, and not a table of numbers. An empty one lists no masks."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         first = next((line for line in file if line.strip()), None)
     return first is None or re.search(r"\.(txt|json)\b", first, re.IGNORECASE) is not None
 
@@ -114,7 +114,9 @@ def pack(folder: Path, point_counts: Mapping[str, int], label_ids: Sequence[int]
 def _listed(index: Path) -> list[tuple[Path, int, float]]:
     """The mask file, label id and confidence on each line of an index."""
     top, rows = index.parent.resolve(), []
-    for number, line in enumerate(index.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
+    with open_text(index) as file:
+        lines = file.read().splitlines()
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         match = _INDEX_LINE.fullmatch(line)
@@ -135,7 +137,8 @@ def _read_flags(path: Path, point_count: int) -> np.ndarray:
     data = path.read_bytes()
     if len(data) == 2 * point_count and not data[::2].strip(b"01") and not data[1::2].strip(b"\n"):
         return np.flatnonzero(np.frombuffer(data, np.uint8)[::2] == ord("1"))  # The usual form, read without parsing.
-    flags = np.array(data.decode("utf-8-sig").split(), np.float64)
+    with open_text(path) as file:
+        flags = np.array(file.read().split(), np.float64)
     check_count(len(flags), point_count)
     if not (flags == np.round(flags)).all():
         raise ValueError("it should hold one whole number a line")

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from evobj.data.datasets import s3dis, scannet, scannetpp
+from evobj.data.datasets import folder, s3dis, scannet, scannetpp
 from evobj.data.datasets.base import Dataset, Entry, choose_split
 from evobj.errors import UserError
 
@@ -41,8 +41,6 @@ def open_dataset(
 def _find(env: Env, root: Path) -> tuple[list[Entry], str]:
     """The entries under `root`, and a description of the layouts that were looked for."""
     if env in ("folder", "simulated"):
-        from evobj.data.datasets import folder
-
         return folder.find(root) if root.exists() else [], folder.HELP
     benchmark = {"scannet": scannet, "s3dis": s3dis, "scannetpp": scannetpp}[env]
     return benchmark.find(root, "") or benchmark.find(root, "*/") or benchmark.find(root, "*/*/"), benchmark.HELP

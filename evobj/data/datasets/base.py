@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +10,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from evobj.data.read import read_scan
 from evobj.data.scan import Scan
+from evobj.data.text import open_text
 from evobj.errors import UserError
 from evobj.metrics.labels import Labels, group_points
 
 _BLOCK, _BLOCKS = 1 << 16, 64
+
+
+class Unlabelled(UserError):
+    """A scan's labels were asked for, and it has none."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,6 @@ class Entry:
 
     def scan(self) -> Scan:
         """Read the points, and no label file."""
-        from evobj.data.read import read_scan
-
         return read_scan(self.path)
 
     def labels(self) -> Labels:
@@ -56,9 +60,9 @@ class Entry:
             if not path.exists():
                 raise self.unlabelled(f"{path} is missing")
 
-    def unlabelled(self, cause: str) -> UserError:
+    def unlabelled(self, cause: str) -> Unlabelled:
         """The error for a scan that has no labels."""
-        return UserError(
+        return Unlabelled(
             f"{self.name} has no labels: {cause}. Choose a labelled --split, or for a test split pass --export DIR"
         )
 
@@ -166,8 +170,8 @@ def parsing(path: Path, expected: str) -> Iterator[None]:
 
 def read_list(path: Path) -> list[str]:
     """The lines of a text file that are not blank."""
-    with parsing(path, "a UTF-8 list"):
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    with open_text(path) as file:
+        return [line.strip() for line in file if line.strip()]
 
 
 def read_segment_groups(entry: Entry, segments: Path, groups: Path) -> tuple[int, list[np.ndarray], list[str]]:

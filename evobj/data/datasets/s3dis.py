@@ -1,6 +1,5 @@
 """S3DIS, as downloaded and as Pointcept and Mask3D prepare it."""
 
-import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from evobj.data.datasets.base import Entry, digest, visible
 from evobj.data.datasets.prepared import Mask3D, Pointcept
 from evobj.data.scan import Scan
+from evobj.data.text import read_table
 from evobj.errors import UserError
 from evobj.metrics.classes import S3DIS
 from evobj.metrics.labels import Labels, group_points
@@ -22,10 +22,7 @@ S3DIS's owners give it out under their terms of use: http://buildingparser.stanf
 
 _AREA = re.compile(r"Area_\d+", re.IGNORECASE)
 _ANNOTATION = re.compile(r"([A-Za-z]+)_\d+\.txt")  # Leaves out the stray copy "wall_3 (1).txt" in Area 5.
-_MOST_DAMAGED = 0.01
 _LEAST_ANNOTATED = 0.9
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -92,19 +89,8 @@ def _annotations(folder: Path) -> list[Path]:
 
 
 def _read_rows(path: Path) -> np.ndarray:
-    """(N, 6) float64 x y z r g b. A few rows of the release are damaged beyond repair, and are left out."""
-    import pandas as pd
-
-    try:
-        table = pd.read_csv(
-            path, sep=r"\s+", names=range(6), on_bad_lines="skip", encoding="latin-1", quoting=3, low_memory=False
-        )
-    except ValueError as error:
-        raise UserError(f"{path} is not a table of x y z r g b. Replace it with a good copy") from error
-    rows = table.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
-    good = np.isfinite(rows).all(1)
-    if not good.any() or np.sum(~good) > max(1, _MOST_DAMAGED * len(rows)):
-        raise UserError(f"{path} is not a table of x y z r g b. Replace it with a good copy")
-    if not good.all():
-        log.warning("%s: left out %d damaged rows, the first at line %d", path, np.sum(~good), np.argmin(good) + 1)
-    return rows[good]
+    """(N, 6) float64 x y z r g b. The few rows that are damaged in the release are left out, with a warning."""
+    rows = read_table(path)
+    if rows.shape[1] != 6:
+        raise UserError(f"{path} has {rows.shape[1]} columns, not x y z r g b. For other scans, use --env folder")
+    return rows[np.isfinite(rows).all(1)]

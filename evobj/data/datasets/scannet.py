@@ -8,6 +8,7 @@ import numpy as np
 
 from evobj.data.datasets.base import Entry, folder_split, parsing, read_list, read_segment_groups, visible
 from evobj.data.datasets.prepared import Mask3D, Pointcept
+from evobj.data.read import read_scan
 from evobj.errors import UserError
 from evobj.metrics.classes import NYU40, SCANNET20
 from evobj.metrics.labels import Labels
@@ -57,8 +58,6 @@ class Raw(Entry):
         return Labels(point_count, members, [classes.get(name, "") for name in names], known=NYU40)
 
     def _classes_on_mesh(self, members: list[np.ndarray], point_count: int) -> list[str]:
-        from evobj.data.read import read_scan
-
         path = self.path.with_suffix(".labels.ply")
         if not path.exists():
             raise UserError(f"the classes of {self.name} are unknown. Put {_TABLE} beside the scans folder")

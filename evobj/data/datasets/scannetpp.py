@@ -16,7 +16,6 @@ HELP = """\
 ScanNet++'s owners give it out under their terms of use: https://kaldir.vc.in.tum.de/scannetpp"""
 
 _LISTS = {"train": "nvs_sem_train.txt", "val": "nvs_sem_val.txt", "test": "sem_test.txt"}
-_CLASSES = "metadata/semantic_benchmark/top100.txt"
 _NOT_CHAIRS = ("chair cushion", "chair leg", "stacked chairs")
 
 
@@ -35,6 +34,7 @@ class Prepared(Pointcept):
     """A Pointcept folder, whose class numbers are lines of the benchmark's class list."""
 
     def labels(self) -> Labels:
+        self.require(self.path.with_name("instance.npy"))
         classes = benchmark_classes(self.path)
         return replace(Pointcept.labels(replace(self, classes=classes)), kinds=kinds(classes))
 
@@ -53,11 +53,12 @@ def find(root: Path, prefix: str) -> list[Entry]:
     ]
 
 
-def benchmark_classes(scan: Path) -> list[str]:
-    """The name of each label id, from the metadata of the download that holds the file `scan`."""
-    path = _above(scan, _CLASSES)
+def benchmark_classes(scan: Path, name: str = "top100.txt") -> list[str]:
+    """A class list from the download that holds the file `scan`. In top100.txt a line's number is its label id."""
+    relative = f"metadata/semantic_benchmark/{name}"
+    path = _above(scan, relative)
     if path is None:
-        raise UserError(f"ScanNet++'s label ids are unknown without {_CLASSES}. Copy it from the download into --data")
+        raise UserError(f"ScanNet++'s label ids are unknown without {relative}. Copy it from the download into --data")
     return read_list(path)
 
 
