@@ -29,6 +29,7 @@ def draw_room(
     circles: Iterable[Circle] = (),
     size: tuple[int, int] = (800, 600),
     view: Literal["oblique", "top"] = "oblique",
+    cut_ceiling: bool = True,
 ) -> Image.Image:
     """Draw a room without its ceiling and near walls. Objects are never cut, and show faintly through what hides them.
 
@@ -41,6 +42,7 @@ def draw_room(
         circles: Upright cylinders on the floor, as (x, y, radius, height, colour).
         size: Width and height in pixels.
         view: From above at an angle, or a plan with a scale bar.
+        cut_ceiling: False for points whose ceiling is already off.
 
     Returns:
         An RGB image.
@@ -50,7 +52,7 @@ def draw_room(
     budget = size[0] * size[1] // 4
     index = _finite(points, sample(len(points), budget))
     room = points.take(index, axis=0).astype(np.float32, copy=False)
-    shown = room[:, 2] <= ceiling_cut(room)
+    shown = room[:, 2] <= (ceiling_cut(room) if cut_ceiling else np.inf)
     outline = room[shown] if shown.any() else room if len(room) else np.zeros((1, 3), np.float32)
     outline = outline[sample(len(outline), 8000)]
     heading = wall_heading(outline)

@@ -74,7 +74,7 @@ def splat(camera: Camera, points: np.ndarray, radius: np.ndarray, code: np.ndarr
         if step:
             _grow(image, corners=step % 3 == 2)
     for pick in (np.minimum, np.maximum):  # close the pinholes between discs, without fattening the outline
-        for step in range(1 + int(level[::16].mean()) if len(level) else 0):
+        for step in range(2 + int(level[::16].mean()) if len(level) else 0):
             _grow(image, step % 3 == 0, pick)
     return image
 

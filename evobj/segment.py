@@ -1,0 +1,96 @@
+"""The `evobj segment` command."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import evobj
+from evobj.command import run
+from evobj.data.names import unique_names
+from evobj.data.read import read_scan
+from evobj.errors import UserError
+from evobj.inference.results import describe_source
+from evobj.inference.results_command import (
+    Units,
+    Up,
+    arguments,
+    carry_on,
+    check_options,
+    report,
+    scan_options,
+    scans_in,
+)
+from evobj.inference.results_folder import ResultsFolder
+
+# `--model a b` and `--model a --model b` are the same.
+Models = Annotated[
+    tuple[tuple[str, ...], ...],
+    tyro.conf.UseAppendAction,
+    tyro.conf.arg(metavar="MODEL [MODEL ...]", help_behavior_hint="(default: chair)"),
+]
+
+
+def segment(
+    scans: Annotated[list[Path], tyro.conf.arg(metavar="SCAN [SCAN ...]")],
+    /,
+    *,
+    out: Path,
+    model: Models = (),
+    min_score: float | None = None,
+    up: Up = None,
+    units: Units = None,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> int:
+    """Find the objects in scans, and write masks, a coloured cloud, a picture and a table.
+
+    Args:
+        scans: Scan files, or folders of them.
+        out: The folder for the results.
+        model: Shipped models or model folders, one for each kind of object.
+        min_score: Leave out objects that score lower, from 0 to 1. By default, each model's own threshold.
+        device: auto, cpu, cuda or another PyTorch device.
+        overwrite: Replace results of other scans or models, and other files in the way. Inputs are never replaced.
+    """
+    if not scans:
+        raise UserError("name at least one scan, as in: evobj segment room.ply --out results")
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise UserError(f"--min-score is {min_score:g}, but scores run from 0 to 1.")
+    check_options(up, units)
+    failed: list[Path] = []
+    listed: list[Path] = []
+    for path in scans:
+        with carry_on(path, failed):
+            listed += scans_in(path)
+    paths = list({path.resolve(): path for path in listed}.values())
+    if not paths:
+        return 1
+    folder = ResultsFolder(out, paths, overwrite=overwrite)
+    models = [name for group in model for name in group] or ["chair"]
+    segmenter = evobj.Segmenter.load(*models, device=device)
+
+    jobs = []
+    for path, name in zip(paths, unique_names(paths), strict=True):
+        with carry_on(path, failed):
+            source = describe_source(path, segmenter.identity)
+            folder.check(name, source)
+            jobs.append((path, name, source))
+    for path, name, source in jobs:
+        with carry_on(path, failed):
+            scan = read_scan(path)
+            found = segmenter.segment(scan.points, min_score=min_score, **scan_options(scan, up, units))
+            report(path, found, folder.write(name, source, scan, found))
+            del scan, found  # or two large scans would be in memory at once
+    return 1 if failed else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    return run("segment", segment, arguments(argv))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
