@@ -94,10 +94,12 @@ def _is_scan(path: Path) -> bool:
 
 
 def _is_result(path: Path) -> bool:
-    if path.suffix not in (".npz", ".ply", ".las"):
+    if path.suffix not in (".npz", ".ply", ".las", ".laz"):
         return False
     try:
         description = json.loads(path.with_suffix(".json").read_bytes())
     except (OSError, ValueError):
         return False
-    return isinstance(description, dict) and description.get("format") == "evobj-result"
+    if not isinstance(description, dict) or description.get("format") != "evobj-result":
+        return False
+    return path.name in description.get("files", [path.name])  # the scan itself may lie beside its results

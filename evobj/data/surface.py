@@ -6,6 +6,7 @@ from evobj.data.formats.common import AGAIN, CHUNK, BadFile
 
 SPACING = 0.02  # metres between samples
 LARGE_EDGE = 0.10  # metres: a face with a longer edge is sampled
+HOLE_EDGE = 0.25  # metres: the same, in a mesh that is mostly fine
 MAX_SAMPLES = 4_000_000  # past this, the spacing grows
 _STOREY = 2.5  # metres
 
@@ -31,6 +32,8 @@ def sample_large_faces(points: np.ndarray, faces: np.ndarray, metre: float | Non
         return None
     metre = metre or _estimate_metre(_sample(points, faces, area, 4096), area.sum())
     large = longest > LARGE_EDGE * metre
+    if area[large].sum() < area.sum() / 3:  # a scanner's mesh, whose vertices are what the networks learn from
+        large = longest > HOLE_EDGE * metre
     count = int(min(area[large].sum() / (SPACING * metre) ** 2, MAX_SAMPLES))
     return _sample(points, faces[large], area[large], count) if count else None
 

@@ -40,6 +40,10 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _DAMAGE = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
+class _NoPoints(BadFile):
+    """The text is something other than a table of points."""
+
+
 def read_table(path: str | Path) -> np.ndarray:
     """Read a text table's columns of numbers as (N, C) float64, in the file's order.
 
@@ -67,11 +71,11 @@ def read_text(path: Path, fields: bool) -> Scan:
 
 
 def holds_points(path: Path) -> bool:
-    """Whether a text file starts like a table with three or more columns of numbers."""
+    """Whether a text file starts like a table of coordinates."""
     try:
-        _Table(path, least_columns=3)
-    except BadFile:
-        return False
+        _Table(path, least_columns=3).names()
+    except BadFile as problem:  # a bad table of points is still one, and reading it will say what is wrong
+        return not isinstance(problem, _NoPoints)
     return True
 
 
@@ -80,6 +84,10 @@ def open_text(path: Path) -> TextIO:
     with path.open("rb") as file:
         wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _batch(file: TextIO) -> str:
+    return file.read(_BATCH) + file.readline(_BATCH)
 
 
 def _number(cell: str) -> float | None:
@@ -115,8 +123,9 @@ class _Dialect:
         """How well the lines read as numbers, and the usual number of cells."""
         scores: Counter[int] = Counter()
         for line in lines:
-            values = self.numbers(line)
-            scores[len(values)] += max(10 * (len(values) - values.count(None)) - values.count(None), 0)
+            cells = self.split(line)
+            score = sum(-1 if _number(self.plain(cell)) is None else 10 for cell in cells if cell)
+            scores[len(cells)] += max(score, 0)
         return max(((score, width) for width, score in scores.items()), default=(0, 0))
 
 
@@ -129,7 +138,7 @@ class _Table:
     def __init__(self, path: Path, least_columns: int) -> None:
         self.path = path
         with open_text(path) as file:
-            lines = file.read(_BATCH).split("\n")
+            lines = _batch(file).split("\n")
         content = [line for line in lines if line.strip() and not _COMMENT.match(line)]
         sample = content[:: len(content) // 200 + 1]
         self.dialect = max(_DIALECTS, key=lambda dialect: dialect.fit(sample)[0])
@@ -141,7 +150,7 @@ class _Table:
         if len(self.numeric) < least_columns:
             example = quoted(sample[len(sample) // 2]) if sample else "nothing"
             wanted = "x, y and z as plain numbers" if least_columns == 3 else "plain numbers"
-            raise BadFile(f"has no table of numbers, but lines such as {example}: export {wanted}")
+            raise _NoPoints(f"has no table of numbers, but lines such as {example}: export {wanted}")
         self.start = next(i for i, line in enumerate(lines) if self._starts_rows(line))
         self.header = self._find_header(lines[: self.start])
         counts = [self._count(line) for line in lines[: self.start] if line.strip() and not _COMMENT.match(line)]
@@ -191,8 +200,11 @@ class _Table:
         if header and find_axes(header):
             return [name if name and name not in header[:i] else f"column{i + 1}" for i, name in enumerate(header)]
         if header and (len(self.numeric) > 3 or re.search(r"\b(lat|lon)", " ".join(header).lower())):
-            raise BadFile(f"has the columns {quoted(', '.join(header))}: name the three with lengths x, y and z")
+            raise _NoPoints(f"has the columns {quoted(', '.join(header))}: name the three with lengths x, y and z")
         skip = int(len(self.numeric) > 3 and self._numbered()) if 0 in self.numeric else int(self._labelled())
+        if not {skip, skip + 1, skip + 2} <= set(self.numeric):
+            row = quoted(" ".join(self.cells[0]))
+            raise _NoPoints(f"has rows such as {row}, which do not start with x, y and z as plain numbers: name them")
         names = positional_names(self.sample[:, skip:], (4, 3) if self.path.suffix.lower() == ".pts" else (3, 4, 6))
         return ["column1"] * skip + [f"column{i + 1}" if n[0] == "c" else n for i, n in enumerate(names, skip)]
 
@@ -223,7 +235,7 @@ class _Table:
         with open_text(self.path) as file:
             for _ in islice(file, self.start):
                 pass
-            while text := file.read(_BATCH) + file.readline(_BATCH):
+            while text := _batch(file):
                 if not text.endswith("\n"):
                     self._check_ending(text.rpartition("\n")[2], required)
                 try:

@@ -49,7 +49,8 @@ def read_npz(path: Path, fields: bool) -> Scan:
 
         lower, headers = {key.lower(): key for key in members}, {key: header(key) for key in members}
         named = [lower[key] for key in _POINT_KEYS if key in lower][:1]
-        tables = named or [key for key, (shape, dtype) in headers.items() if len(shape) > 1 or dtype.kind in "VO"]
+        wide = [key for key, (shape, dtype) in headers.items() if math.prod(shape[1:]) > 1 or dtype.kind in "VO"]
+        tables = named or [key for key in wide if key.lower() not in _COLOR_KEYS]
         if not named and (axes := find_axes(members)):
             columns = {key: load(key).reshape(-1) for key in axes}
         elif len(tables) == 1:

@@ -10,8 +10,8 @@ import numpy as np
 
 from evobj.data.formats.common import CHUNK, BadFile, Columns, check_count, check_limit, gather
 from evobj.data.scan import Scan
+from evobj.geometry.upright import UNITS
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 _GEOTIFF_UNITS = {9001: "m", 9002: "ft", 9003: "ft", 1033: "cm", 1025: "mm"}  # a survey foot is 2 ppm longer
 _LINEAR_UNITS_KEY, _VERTICAL_UNITS_KEY = 3076, 4099
 
@@ -22,12 +22,8 @@ def read(path: Path, fields: bool) -> Scan:
         header = reader.header
         check_limit(header.point_count)
         if not header.are_points_compressed:
-            size = path.stat().st_size
-            end = min(
-                start
-                for start in (size, header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
-                if start
-            )
+            ends = path.stat().st_size, header.start_of_first_evlr, header.start_of_waveform_data_packet_record
+            end = min(filter(None, ends))
             check_count(header.point_count, max(end - header.offset_to_point_data, 0) // header.point_format.size)
         units = _units(header)
         scan = gather(path, _chunks(reader, fields), fields)
@@ -61,7 +57,7 @@ def _units(header: laspy.LasHeader) -> str | None:
     elif crs is not None:
         for i, axis in enumerate(crs.axis_info[:3]):
             factor = axis.unit_conversion_factor
-            units[i] = next((name for name, size in _METRES.items() if math.isclose(size, factor, rel_tol=1e-4)), None)
+            units[i] = next((name for name, size in UNITS.items() if math.isclose(size, factor, rel_tol=1e-4)), None)
     keys = {key.id: key.value_offset for record in records for key in getattr(record, "geo_keys", ())}
     across = _GEOTIFF_UNITS.get(keys.get(_LINEAR_UNITS_KEY, 0), units[0])
     vertical = _GEOTIFF_UNITS.get(keys.get(_VERTICAL_UNITS_KEY, 0), units[2])

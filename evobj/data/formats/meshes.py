@@ -25,7 +25,7 @@ def read_obj(path: Path, fields: bool) -> Scan:
         text = re.sub(r"/\S*|#.*|\\\n", "", file.read())
     for number, line in enumerate(io.StringIO(text), 1):
         kind, *words = line.split() or [""]
-        if kind in ("v", "f") and len(words) < 3:
+        if kind in ("v", "f") and (len(words) < 3 or (kind == "f" and "0" in words)):
             raise BadFile(f"is cut short or damaged at line {number:,}: {AGAIN}")
         if kind == "v":
             vertices.append(" ".join(["v", *words]))
