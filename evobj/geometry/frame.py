@@ -13,7 +13,7 @@ from evobj.geometry.upright import AXES, MAX_TILT, UNITS, nearest_axis, plumb, r
 
 MAX_REACH = 3000.0  # metres from the origin, along each upright axis
 _CLEAR_LEAD = 0.5  # the log-odds by which a reading other than the default must beat the next
-_LEVEL_RISE = 0.02  # metres: a floor that rises less than this from end to end is level
+_LEVEL_RISE = 0.012  # metres: a floor that rises less than this from end to end is level
 _MARGIN = 10.0  # metres: points this close to the body of a scan are never strays
 _CHUNK = 1 << 15
 
@@ -205,7 +205,8 @@ def _choose_reading(survey: Survey, up: np.ndarray | None, scale: float | None) 
 def _level(survey: Survey, up: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """The rotation that levels the scan, and its (S,) floor heights in metres above the survey's centre."""
     spacing = survey.spacing * scale
-    if len(survey.normals.T) * 4 * spacing**2 > 1:  # square metres: a lone chair's seat and back are no guide
+    flat_area = survey.normals.shape[1] * 4 * spacing**2
+    if flat_area > 1:  # square metres: a lone chair's seat and back are no guide
         rotation = rotation_to_z(plumb(survey.normals, up))
         even = scale * rotation @ survey.even
         floors, scanned = find_floors(even, spacing)
@@ -214,12 +215,13 @@ def _level(survey: Survey, up: np.ndarray, scale: float) -> tuple[np.ndarray, np
             _, slope = fit_floors(scale * rotation @ survey.sample, floors, sloped=True)
             normal = np.append(-slope, 1) @ rotation / np.hypot(1, np.linalg.norm(slope))
             rise = 12**0.5 * np.std((rotation[:2] @ up) @ floor + slope @ floor)
-            clear = rise > _LEVEL_RISE
+            share = rise / _LEVEL_RISE - 1
         else:
             normal = rotation[2]
-            clear = normal @ up < np.cos(np.radians(1.5)) and len(survey.normals.T) * 4 * spacing**2 > 4
-        if clear and normal @ up > np.cos(MAX_TILT):
-            up = normal
+            share = (np.degrees(np.arccos(min(normal @ up, 1))) - 1) * (flat_area > 4)
+        if share > 0 and normal @ up > np.cos(MAX_TILT):
+            up = up + min(share, 1) * (normal - up)  # phased in, so that noise cannot tip a scan over a threshold
+            up /= np.linalg.norm(up)
     rotation = rotation_to_z(up)
     floors, scanned = find_floors(scale * rotation @ survey.even, spacing)
     if scanned or len(floors) > 1:

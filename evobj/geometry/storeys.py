@@ -6,9 +6,10 @@ from evobj.geometry.survey import cell_keys
 
 UNDER_FLOOR = 0.15  # points this far under a floor still belong to its storey
 _BIN = 0.025
-_LEVEL = 0.06  # half the thickness of a level surface, noise and warp included
+_LEVEL = 0.06  # half the thickness of a level surface, noise included
+_WARPED_LEVEL = 0.14  # the same, in a scan that has drifted
 _LOWEST_STOREY = 2.1
-_THICKEST_SLAB = 0.4  # a thicker one is told by the void inside it
+_THIN_SLAB = 0.33  # a thicker one is told by the void inside it
 
 
 def find_floors(points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
@@ -23,9 +24,11 @@ def find_floors(points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
         walls and legs end.
     """
     heights = np.sort(points[2])
-    levels, counts = _find_levels(heights)
-    areas = counts * spacing**2
-    lowest = _lowest_floor(heights, levels, areas)
+    for half in (_LEVEL, _WARPED_LEVEL):
+        levels, counts = _find_levels(heights, half)
+        areas = counts * spacing**2
+        if (lowest := _lowest_floor(heights, levels, areas)) is not None:
+            break
     floors = [_bottom(heights) if lowest is None else lowest]
     large = areas >= max(1.0, 0.04 * areas.max(initial=0))
     levels, areas = levels[large], areas[large]
@@ -34,8 +37,8 @@ def find_floors(points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
         if level < floors[-1] + _LOWEST_STOREY or level > heights[-1] - 0.6:
             continue
         rise = levels - level
-        slab_top = (rise > 0) & (rise <= _THICKEST_SLAB) & (areas > 0.15 * area)
-        low_ceiling = (rise > 0) & (rise < 1.9) & (areas > 0.4 * area) & last
+        slab_top = (rise > 0) & (rise < 0.9) & (areas > np.where(rise <= _THIN_SLAB, 0.15, 2) * area)
+        low_ceiling = (rise > 0) & (rise < 1.9) & (areas > np.where(rise < 1.1, 1.5, 0.4) * area) & last
         if not (slab_top | low_ceiling).any() and _is_stood_on(points, level, max(2 * spacing, 0.3)):
             floors.append(level)
     return np.array(floors), lowest is not None
@@ -48,10 +51,10 @@ def fit_floors(points: np.ndarray, floors: np.ndarray, *, sloped: bool) -> tuple
         The (S,) heights at x = y = 0, and the (2,) rise per metre along x and y, which is 0 unless `sloped`.
     """
     storey = np.searchsorted((floors[1:] + floors[:-1]) / 2, points[2])
-    near = np.abs(points[2] - floors[storey]) < 0.25
+    near = np.abs(points[2] - floors[storey]) < 0.35
     storey, (x, y, z) = storey[near], points.compress(near, axis=1)
     slope = np.zeros(2)
-    for width in (0.12, 0.1, 0.08, 0.06, 0.05, 0.05, 0.05, 0.05):
+    for width in (0.2, 0.15, 0.12, 0.1, 0.09, *[0.08] * 7):
         error = z - floors[storey] - slope[0] * x - slope[1] * y
         weight = np.maximum(1 - (error / width) ** 2, 0) ** 2
         total = np.bincount(storey, weight, len(floors)) + 1e-9
@@ -64,50 +67,46 @@ def fit_floors(points: np.ndarray, floors: np.ndarray, *, sloped: bool) -> tuple
     return floors, slope
 
 
-def count_between(heights: np.ndarray, low: float, high: float) -> int:
+def _count_between(heights: np.ndarray, low: float, high: float) -> int:
     """How many of the sorted heights lie in [low, high)."""
     return int(heights.searchsorted(high) - heights.searchsorted(low))
 
 
-def _find_levels(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The heights of level surfaces, and how many points each holds beyond what the walls through it explain."""
-    grid = heights[0] + _BIN * np.unique(np.rint((heights - heights[0]) / _BIN))
-    under, low, high, over = heights.searchsorted(grid + _LEVEL * np.array([[-3], [-1], [1], [3]]))
-    inside = high - low
-    # The emptier side is the background, because a slab has a second surface close by. At the ends it is the void.
-    excess = inside - np.minimum(low - under, over - high)
-    peaks = (excess > 0.4 * inside) & (excess > 3 * inside**0.5) & (inside >= np.maximum(low - under, over - high) / 4)
-    found: list[tuple[float, int]] = []
-    for index in sorted(np.flatnonzero(peaks), key=lambda index: -inside[index])[:2000]:
-        level = heights[(low[index] + high[index]) // 2]
-        around = max(low[index] - under[index], over[index] - high[index])
-        if all(abs(level - other) > 2 * _LEVEL for other, _ in found) and _stands_out(heights, level, around):
-            found.append((level, excess[index]))
-    levels, counts = np.array(sorted(found)).reshape(-1, 2).T
-    return levels, counts
-
-
-def _stands_out(heights: np.ndarray, level: float, around: int) -> bool:
-    """Whether `level` is a peak, not just the end of the walls or the skirt of a larger peak."""
-    inside = count_between(heights, level - _LEVEL, level + _LEVEL)
-    core = count_between(heights, level - _LEVEL / 3, level + _LEVEL / 3)
-    return inside > 1.4 * around + 2 * inside**0.5 or core > 0.55 * inside + inside**0.5
+def _find_levels(heights: np.ndarray, half: float) -> tuple[np.ndarray, np.ndarray]:
+    """The heights of level surfaces, `2 * half` thick, and how many points each has beyond the walls through it."""
+    bins = np.rint((heights - heights[0]) / _BIN)
+    grid = heights[0] + _BIN * bins[np.diff(bins, prepend=-1) > 0]
+    edges = heights.searchsorted(grid + half * np.array([[-3], [-1], [-1 / 3], [1 / 3], [1], [3]]))
+    under, inside, over, core = edges[1] - edges[0], edges[4] - edges[1], edges[5] - edges[4], edges[3] - edges[2]
+    # The emptier side is the background, because a slab has a second surface close by.
+    excess, noise = inside - np.minimum(under, over), inside**0.5
+    # Where walls merely end, one side is empty too. A surface also tops the fuller side, or has a sharp core.
+    sharp = (core > 0.55 * inside + noise) & (half == _LEVEL)
+    peaks = (excess > 0.4 * inside) & (excess > 3 * noise) & (sharp | (inside > 1.5 * np.maximum(under, over) + 2 * noise))
+    middles = heights[(edges[1] + edges[4]) // 2]
+    found = []
+    while peaks.any() and len(found) < 500:
+        found.append(np.argmax(peaks * inside))
+        peaks &= np.abs(middles - middles[found[-1]]) > 2 * half
+    found.sort()
+    return middles[found], excess[found]
 
 
 def _ends_at(heights: np.ndarray, level: float, direction: int) -> bool:
     """Whether the scan mostly stops at `level`, going up (1) or down (-1)."""
-    below, above = (count_between(heights, level + start, level + start + 0.25) for start in (-0.4, 0.15))
+    below, above = (_count_between(heights, level + start, level + start + 0.25) for start in (-0.4, 0.15))
     return above <= 0.4 * below if direction > 0 else below <= 0.5 * above
 
 
 def _lowest_floor(heights: np.ndarray, levels: np.ndarray, areas: np.ndarray) -> float | None:
-    """The lowest sizeable level at which the scan begins. Under a table top or a bed, walls and legs go on."""
-    early = heights.searchsorted(levels - UNDER_FLOOR) < 0.12 * len(heights)
-    for level, area in zip(levels[early], areas[early], strict=True):
-        rival = areas[early & (np.abs(levels - level) > 0.3)].max(initial=0)
-        nearby = areas[np.abs(levels - level) <= 0.3].max()
-        if area >= max(0.2, 0.15 * rival, 0.5 * nearby) and _ends_at(heights, level, -1):
-            return float(level)
+    """The largest level at which the scan begins. Under a table top or a bed, walls and legs go on."""
+    beneath = heights.searchsorted(levels - UNDER_FLOOR) / len(heights)
+    for index in np.argsort(-areas):
+        begins = beneath[index] < 0.04 or (beneath[index] < 0.12 and _ends_at(heights, levels[index], -1))
+        if begins and areas[index] >= 0.2:
+            # A drifting scan's floor sags at the ends, and shows there as a lesser level just under the main one.
+            main = (np.abs(levels - levels[index]) < 0.35) & (areas > 2 * areas[index])
+            return float(levels[main.argmax() if main.any() else index])
     return None
 
 
@@ -121,7 +120,7 @@ def _bottom(heights: np.ndarray) -> float:
 
 def _is_stood_on(points: np.ndarray, level: float, side: float) -> bool:
     """Whether walls and furniture rise from the level. From a ceiling they hang, even if the next room is taller."""
-    points = points.compress(np.abs(points[2] - level) < 1.0, axis=1)
+    points = points.compress(np.abs(points[2] - level + 0.4) < 1.3, axis=1)
     rise = points[2] - level
     keys, first, column = np.unique(cell_keys(points[:2], side), return_index=True, return_inverse=True)
     on_level = np.bincount(column, np.abs(rise) < _LEVEL)
@@ -130,6 +129,7 @@ def _is_stood_on(points: np.ndarray, level: float, side: float) -> bool:
     steps = side * np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
     nearby = np.isin(keys, cell_keys((covered[:, None] + steps).reshape(2, -1), side))  # takes in the walls
     rise = np.sort(rise[nearby[column]])
-    standing = min(count_between(rise, 0.12, 0.37) / 0.25, count_between(rise, 0.4, 0.9) / 0.5)
-    hanging = count_between(rise, -1.0, -0.5) / 0.5
-    return standing > max(0.6 * hanging, 0.02 * count_between(rise, -_LEVEL, _LEVEL))
+    over, under = np.array([0.1, 0.25, 0.5, 0.9]), np.linspace(-1.7, -0.2, 6)
+    standing = np.min(np.diff(rise.searchsorted(over)) / np.diff(over))
+    hanging = np.median(np.diff(rise.searchsorted(under)) / np.diff(under))
+    return standing > max(0.6 * hanging, 0.02 * _count_between(rise, -_LEVEL, _LEVEL))

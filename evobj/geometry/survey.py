@@ -6,7 +6,7 @@ import numpy as np
 
 from evobj.errors import UserError
 
-_SAMPLE_LIMITS = (24_000, 1_000_000)  # between these, the sample is a tenth of the scan
+_SAMPLE_LIMITS = (32_000, 1_000_000)  # between these, the sample is a tenth of the scan
 _GOLDEN = (5**0.5 - 1) / 2
 _POINTS_A_CELL = 12
 _OUTLYING_SHARE = 0.02  # a distant cluster with this share of the points is more of the scan, not strays

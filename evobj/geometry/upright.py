@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evobj.geometry.storeys import UNDER_FLOOR, count_between, find_floors
+from evobj.geometry.storeys import UNDER_FLOOR, find_floors
 from evobj.geometry.survey import Survey, cell_keys
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
@@ -17,8 +17,9 @@ _OBLIQUE_ODDS = -6.0
 _UNIT_ODDS = {"m": 0.0, "cm": -2.0, "mm": -2.0, "ft": -2.5, "in": -3.0}
 # The odds of a storey's height in metres, with a ceiling and without one.
 _HEIGHTS = (0.03, 0.15, 0.4, 0.7, 1.3, 1.9, 2.3, 3.2, 4.0, 6.0, 10.0, 20.0, 50.0, 500.0)
-_CLOSED_ODDS = (-14, -10, -7, -5, -4, -1.5, 0, 0, -1, -2, -3, -5, -9, -16)
+_CLOSED_ODDS = (-14, -10, -7, -5, -4, -1.5, 0, 0, -0.6, -1.6, -3, -5, -9, -16)
 _OPEN_ODDS = (-10, -7, -3.5, -1.2, -0.5, 0, 0, 0, -1.2, -2.5, -4, -6, -9, -16)
+_DESK_BANDS = np.array([0.70, 0.73, 0.76]) + np.array([[-0.12], [-0.04], [0.04], [0.12]])
 _SIZES = (0.2, 8000.0)  # metres: the smallest and largest scans for which units are guessed
 
 
@@ -41,10 +42,13 @@ def rank_readings(survey: Survey, up: np.ndarray | None, scale: float | None) ->
     for axis, signs in _candidate_axes(survey.normals, up):
         points = rotation_to_z(axis) @ survey.even
         _, column = np.unique(cell_keys(points[:2], 2 * survey.spacing), return_inverse=True)
+        along = np.abs(axis @ survey.normals)
+        slanted = np.sum((along > 0.2) & (along < 0.97)) / (len(along) + 100)  # most surfaces are level or upright
         for sign, up_odds in signs.items():
             for unit, unit_odds in ({scale: 0.0} if scale else scales).items():
                 cues = _room_cues(points * [[unit], [unit], [unit * sign]], column, survey.spacing * unit)
-                readings.append(Reading(sign * axis, unit, up_odds + unit_odds + trust * sum(cues.values())))
+                score = up_odds + unit_odds + trust * (sum(cues.values()) - 15 * slanted)
+                readings.append(Reading(sign * axis, unit, score))
     return sorted(readings, key=lambda reading: -reading.score)
 
 
@@ -100,7 +104,8 @@ def _candidate_axes(normals: np.ndarray, up: np.ndarray | None) -> list[tuple[np
 
     def odds(up: np.ndarray) -> float:
         name = nearest_axis(up)
-        return _UP_ODDS[name] if up @ AXES[name] > np.cos(MAX_TILT) else _OBLIQUE_ODDS
+        tilt = np.arccos(min(up @ AXES[name], 1))
+        return _UP_ODDS[name] - 5 * tilt if tilt < MAX_TILT else _OBLIQUE_ODDS
 
     return [(axis, {1: odds(axis), -1: odds(-axis)}) for axis in axes]
 
@@ -120,10 +125,6 @@ def _room_cues(points: np.ndarray, column: np.ndarray, spacing: float) -> dict[s
     def holds(low: float, high: float) -> np.ndarray:
         return np.bincount(column, (height > low) & (height < high))[used] > 0
 
-    def level_columns(centres: np.ndarray, half: float) -> float:
-        under, at, over = np.diff(heights.searchsorted(centres + half * np.array([[-3], [-1], [1], [3]])), axis=0)
-        return (at - np.maximum(under, over)).max(initial=0) / 4
-
     waist = min(1.3, 0.8 * top)
     floor = holds(-0.1, min(0.1, 0.1 * top))
     low, high = holds(0.25, min(1.0, waist)), holds(waist, np.clip(top - 0.3, 1.9, 3.0))
@@ -131,16 +132,20 @@ def _room_cues(points: np.ndarray, column: np.ndarray, spacing: float) -> dict[s
     # Seats and tables have free air above and below. Walls have little like that, and ceilings less.
     hovering = holds(0.35, min(0.85, waist)) & ~high & ~holds(0.12, 0.3)
     furniture = np.sum(hovering & floor) if scanned else 0.15 * np.sum(hovering)
-    desks = level_columns(np.array([0.70, 0.73, 0.76]), 0.04) if top > 1 else 0.0
-    slab = level_columns(np.linspace(0.2, 0.75, 24) * top, 0.03 * top) / columns
+    # A level surface puts four points in each column that it covers.
+    under, at, over = np.diff(heights.searchsorted(_DESK_BANDS), axis=0) / 4
+    desks = max((at - np.maximum(under, over)).max(), 0) * (top > 1)
+    layers = np.diff(heights.searchsorted(np.linspace(0.2, 0.8, 16) * top)) / 4
+    slabs = np.maximum(layers - 1.5 * np.sort(layers)[7], 0).sum() / columns
     width = (columns * column_area / len(floors)) ** 0.5
     log_top, log_heights = np.log(top), np.log(_HEIGHTS)
     return {
         "height": closed * np.interp(log_top, log_heights, _CLOSED_ODDS)
         + (1 - closed) * np.interp(log_top, log_heights, _OPEN_ODDS),
         "shaft": -2 * np.clip(top / 2 - 2, 0, 1) * np.clip(2 * top / width - 0.5, 0, 1),  # a tall hall is wide too
-        "slab": -8 * max(slab - 0.35, 0),
+        "slabs": -8 * max(slabs - 0.35, 0),  # floors part of the way up mean that these are several storeys
         "floor": 2 * floor.mean(),
+        "storeys": 3 * (len(floors) > 1) * floor.mean() * np.clip(width / 4 - 1, 0, 1),
         "furniture": 50 * min(furniture / padded, 0.08),
         "desks": 20 * min(desks / padded, 0.08),
         "low": 5 * np.clip((np.sum(low & ~high) - np.sum(high & ~low)) / padded, -0.25, 0.25),
