@@ -10,7 +10,7 @@ import numpy as np
 
 from evobj.errors import UserError
 from evobj.simulate.generators import FAMILIES
-from evobj.simulate.parts import Mesh, rotation
+from evobj.simulate.parts import THIN, Mesh, rotation
 
 SUFFIXES = (".obj", ".off", ".ply", ".stl", ".glb")
 MAX_TARGETS = 1000  # meshes read of the target category
@@ -108,7 +108,7 @@ def read_collection(folder: Path, category: str, up: str | None, size: float | N
         ratio[unitless | (ratio < 1 / 2.5) | (ratio > 2.5)] = 1  # in other units than the rest
         longest = sides[name] if metric and not wanted else ratio * (wanted or 0.5)
         meshes[name] = [
-            _facing_front(_simplified(mesh.moved(upright * (new / old)).grounded()), kind_of(name))
+            _with_thin_legs(_facing_front(_simplified(mesh.moved(upright * (new / old)).grounded()), kind_of(name)))
             for mesh, new, old in zip(group, longest, sides[name], strict=True)
         ]
         digest.update(f"{name} {upright.round().astype(int).tolist()} {longest.round(3).tolist()}".encode())
@@ -164,7 +164,7 @@ def _read(path: Path) -> Mesh:
         raise UserError(f"{path} cannot be read as a mesh ({error}). Export it again, or remove it.") from error
     if not usable:
         raise UserError(f"{path} has no surface: it is empty, damaged or a point cloud. Use a mesh, or remove it.")
-    return _simplified(Mesh(vertices, faces, np.zeros(len(faces), bool)), cells=400)
+    return _simplified(Mesh(vertices, faces, np.ones(len(faces), np.uint8)), cells=400)
 
 
 def _simplified(mesh: Mesh, cells: int = 64) -> Mesh:
@@ -178,7 +178,7 @@ def _simplified(mesh: Mesh, cells: int = 64) -> Mesh:
         faces = np.sort(group[faces], axis=1)
         faces = faces[(faces[:, 0] < faces[:, 1]) & (faces[:, 1] < faces[:, 2])]
         faces = faces[np.unique(faces @ (1 << 42, 1 << 21, 1), return_index=True)[1]]
-    return Mesh(vertices.astype(np.float32), faces.astype(np.int32), np.zeros(len(faces), bool))
+    return Mesh(vertices.astype(np.float32), faces.astype(np.int32), np.ones(len(faces), np.uint8))
 
 
 def _resting_axis(folder: Path, raw: dict[str, list[Mesh]]) -> str:
@@ -210,6 +210,17 @@ def _facing_front(mesh: Mesh, kind: str) -> Mesh:
     else:
         quarters = int(depth > width)
     return mesh.moved(rotation(quarters * math.pi / 2)).grounded()
+
+
+def _with_thin_legs(mesh: Mesh) -> Mesh:
+    """Mark as thin the low faces at heights where a level cut through the whole shape has a short outline."""
+    corners = mesh.vertices[mesh.faces]
+    area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
+    low, high, step = corners[..., 2].min(1)[:, None], corners[..., 2].max(1)[:, None] + 1e-4, 0.04
+    levels = np.arange(0, mesh.size[2] + step, step)
+    share = (np.minimum(high, levels + step) - np.maximum(low, levels)).clip(0) / (high - low)
+    slender = (area @ share / step < 0.9) & (levels < 0.6 * mesh.size[2]) & (mesh.size[2] > 0.5)
+    return Mesh(mesh.vertices, mesh.faces, np.where(share @ slender > 0.5, THIN, mesh.material))
 
 
 def has_backrest(mesh: Mesh) -> bool:

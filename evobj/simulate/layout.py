@@ -3,16 +3,37 @@
 import math
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
+from evobj.simulate.dice import Dice
 from evobj.simulate.library import Shape
+from evobj.simulate.parts import Parts
 from evobj.simulate.stage import CELL, Placed, Pose, Stage
 
 EMPTY_SHARE = 0.11  # of rooms have no target
 
 # Factors on how often each family is drawn, by the place that it is wanted for.
-_BULKY = {"armchair": 0.15, "recliner": 0.03, "framed_armchair": 0.4, "lounger": 0.1, "auditorium": 0, "beam": 0}
-_AT_TABLE = _BULKY | {"tablet_arm": 0}
+_BULKY = {
+    "armchair": 0.15,
+    "recliner": 0.03,
+    "framed_armchair": 0.4,
+    "lounger": 0.1,
+    "saucer": 0,
+    "auditorium": 0,
+    "beam": 0,
+}
+_AT_TABLE = _BULKY | {"tablet_arm": 0, "tub": 0.8}
 _AT_DESK = _AT_TABLE | {"office": 3, "meshes": 0.6}
-_EASY = {"*": 0.06, "armchair": 1.2, "recliner": 1, "framed_armchair": 1, "tub": 1, "lounger": 1, "meshes": 0.6}
+_EASY = {
+    "*": 0.06,
+    "saucer": 1,
+    "armchair": 1.2,
+    "recliner": 1,
+    "framed_armchair": 1,
+    "tub": 1,
+    "lounger": 1,
+    "meshes": 0.6,
+}
 _IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.3, "framed_armchair": 1.6}
 _IN_THEATRE = _BULKY | {"auditorium": 30, "beam": 6, "tablet_arm": 4, "office": 0.2, "meshes": 0.4}
 _TO_SIT_AT = {"desk": 0.1, "coffee_table": 0, "side_table": 0, "meshes": 0.6}
@@ -23,12 +44,12 @@ _SIDE = {"*": 0, "side_table": 1, "meshes": 0}
 _BY_WALL = {
     "cabinet": 5, "shelf": 4, "nightstand": 2, "sofa": 2, "appliance": 1.5, "radiator": 1.2, "door": 1.5, "column": 1.2,
     "curtain": 1, "bench": 1, "counter": 0.7, "toilet": 0.7, "sink": 0.4, "stairs": 0.3, "bicycle": 0.3, "bin": 3,
-    "box": 2, "cart": 0.7, "suitcase": 0.7, "partition": 0.5, "table": 1,
+    "box": 2, "cart": 0.7, "suitcase": 0.7, "partition": 0.5, "table": 1, "jumble": 3, "coats": 1,
 }  # fmt: skip
 _ON_FLOOR = {
     "bin": 3, "box": 3, "backpack": 2.5, "pile": 2, "ottoman": 2, "stool": 2, "assembly": 3, "plant": 1.2, "prop": 1,
     "suitcase": 1, "lamp": 0.8, "fan": 0.6, "cart": 0.8, "printer": 1.2, "ladder": 0.5, "nightstand": 1.2,
-    "person": 0.3, "partition": 0.4, "column": 0.2,
+    "person": 0.3, "partition": 0.4, "column": 0.2, "jumble": 1.5,
 }  # fmt: skip
 _ON_TOP = {
     "trinket": 6, "monitor": 1.5, "laptop": 1.5, "printer": 1.2, "box": 1, "lamp": 1, "backpack": 0.7, "pile": 0.6,
@@ -47,9 +68,9 @@ def furnish(s: Stage) -> None:
     """Fill an empty stage."""
     d, area = s.dice, s.width * s.depth
     empty = d.chance(EMPTY_SHARE)
-    s.quota = 0 if empty else max(1, round(area * d(0.25, 1.1)))
+    s.quota = 0 if empty else max(1, round(area * d(0.35, 1.2)))
     groups: dict[Callable[[Stage], None], float] = {
-        _table_group: 5, _desk_group: 5, _lounge: 3.5, _row: 2.2, _lone_chair: 2, _service: 2,
+        _table_group: 5, _desk_group: 5, _lounge: 3.5, _row: 2.8, _lone_chair: 2, _service: 2,
     }  # fmt: skip
     if s.library.kind not in ("chair", "table"):
         groups[_targets] = 12
@@ -59,22 +80,35 @@ def furnish(s: Stage) -> None:
         s.quota = round(area * 1.5)
         _theatre(s)
     theme = d.pick(groups)
-    for _ in range(round(area / 4.5 * d(0.7, 1.4)) or 1):
+    for _ in range(round(area / 3.2 * d(0.7, 1.4)) or 1):
         (theme if d.chance(0.45) else d.pick(groups))(s)
     for _ in range(0 if empty else 4):
         if not any(thing.shape.target for thing in s.placed):
             _targets(s)
-    mess = d.log(0.35, 1.8)
-    for _ in range(round((s.width + s.depth) * 0.55 * d(0.4, 1.4))):
+    mess = d.log(0.3, 2.4)
+    for _ in range(round((s.width + s.depth) * d(0.35, 0.9) * math.sqrt(mess))):
         _against_wall(s, d.pick(_BY_WALL), mess)
-    for _ in range(round(area * 0.32 * mess)):
-        near = d.choice(s.placed).pose.at(d(-0.7, 0.7), d(-0.7, 0.7), d.angle()) if s.placed else s.anywhere()
-        s.put(s.draw(d.pick(_ON_FLOOR)), near if d.chance(0.5) else s.anywhere(0.2))
+    standing = [thing for thing in s.placed if thing.z == 0]
+    for _ in range(round(area * 0.4 * mess)):
+        shape = s.draw(d.pick(_ON_FLOOR))
+        if shape and standing and d.chance(0.65):
+            other = d.choice(standing)
+            reach = (max(other.shape.mesh.size[:2]) + max(shape.mesh.size[:2])) / 2
+            _nudge(s, shape, other.pose.at(0, 0, d.angle()).at(0, reach), reach * 0.6)
+        else:
+            s.put(shape, s.anywhere(0.2))
+
+
+def _nudge(s: Stage, shape: Shape, pose: Pose, push: float) -> None:
+    """Slide a shape forward from a pose, turned any way."""
+    turn = s.dice.angle()
+    s.put(shape, pose.at(0, 0, turn), push=push, veer=-turn)
 
 
 def _put_by_wall(s: Stage, shape: Shape | None, tries: int = 3) -> Placed | None:
     for _ in range(tries if shape else 0):
-        if shape and (placed := s.put(shape, s.by_wall(*shape.mesh.size[:2]))):
+        push, veer = s.dice.maybe(0.5, 0.2, 0.7), s.dice.sign() * math.pi / 2  # along the wall, up to a neighbour
+        if shape and (placed := s.put(shape, s.by_wall(*shape.mesh.size[:2]), push=push, veer=veer)):
             return placed
     return None
 
@@ -94,7 +128,7 @@ def _against_wall(s: Stage, kind: str, mess: float) -> None:
 
 def _put_on(s: Stage, base: Placed, shape: Shape | None, pose: Pose) -> None:
     if shape and max(shape.mesh.size) < 1.0:
-        s.put(shape, pose, min(base.shape.mesh.size[2], 1.3) + 2 * CELL, drop=True)
+        s.put(shape, pose, min(base.shape.mesh.size[2], 1.3) + 1.5 * CELL, drop=True)
 
 
 def _litter(s: Stage, base: Placed, mess: float) -> None:
@@ -105,12 +139,28 @@ def _litter(s: Stage, base: Placed, mess: float) -> None:
         _put_on(s, base, s.draw(d.pick(_ON_TOP), _SMALL), pose)
 
 
-def _seat(s: Stage, shape: Shape | None, pose: Pose, push: float = 0.0) -> Placed | None:
+def _with_jacket(chair: Shape, d: Dice) -> Shape:
+    """Return the chair with a jacket over its back, which scans cannot tell from it."""
+    vertices, height = chair.mesh.vertices, chair.mesh.size[2]
+    rim = vertices[vertices[:, 2] > height - 0.12]
+    parts, length = Parts(), min(d(0.35, 0.75), height - 0.05)
+    size = (min(float(np.ptp(rim[:, 0])), 0.55) + d(0.04, 0.16), d(0.12, 0.22), length)
+    parts.box((d(-0.04, 0.04), float(rim[:, 1].mean()) + 0.01, height + 0.04 - length / 2), size, 0.6, taper=-0.05)
+    parts.crumple(d, 0.015)
+    parts.add(chair.mesh)
+    return Shape(parts.mesh(), chair.target)
+
+
+def _seat(s: Stage, shape: Shape | None, pose: Pose, push: float = 0.0, veer: float = 0.0) -> Placed | None:
     """Put a chair, and now and then leave something on it."""
-    placed = s.put(shape, pose, push=push)
-    if placed and s.dice.chance(0.07):
-        thing = s.draw(s.dice.pick({"pillow": 3, "backpack": 2, "trinket": 1}))
-        _put_on(s, placed, thing, placed.pose.at(0, s.dice(-0.12, 0), s.dice.gauss(0, 0.3)))
+    d = s.dice
+    if shape and shape.mesh.size[1] < 0.75 and d.chance(0.05):
+        shape = _with_jacket(shape, d)
+    placed = s.put(shape, pose, push=push, veer=veer)
+    if placed and d.chance(0.13):
+        thing = s.draw(d.pick({"pillow": 4, "backpack": 2, "trinket": 1, "pile": 1}))
+        if thing and max(thing.mesh.size) < 0.6:
+            _put_on(s, placed, thing, placed.pose.at(0, d(-0.14, -0.02), d.gauss(0, 0.2)))
     return placed
 
 
@@ -136,7 +186,7 @@ def _table_group(s: Stage) -> None:
         s.put(shape, table.pose.at(0, depth + 0.1), push=0.1)
     chair = s.draw("chair", _AT_TABLE) if d.chance(0.94) else s.draw("stool")
     if chair:
-        pitch, tidy, full, mixed = chair.mesh.size[0] + d.log(0.04, 0.4), d(0.1, 1), d(0.55, 1.1), d.chance(0.2)
+        pitch, tidy, full, mixed = chair.mesh.size[0] + d.log(0.03, 0.35), d(0.1, 1), d(0.55, 1.1), d.chance(0.2)
         edges = []
         if abs(width - depth) < 0.15 * width and d.chance(0.6):
             count, start = max(2, int(math.pi * (width + 0.15) / pitch)), d.angle()
@@ -186,14 +236,18 @@ def _lounge(s: Stage) -> None:
     if d.chance(0.65) and (low := s.put(s.draw("table", _COFFEE) if d.chance(0.75) else s.draw("ottoman"), centre)):
         _litter(s, low, 0.7)
     for side in (-1, 1):
-        reach = width / 2
+        reach, inward = width / 2, -side * math.pi / 2
         if d.chance(0.4) and (small := s.draw("table", _SIDE) if d.chance(0.75) else s.draw("nightstand")):
-            if placed := s.put(small, anchor.pose.at(side * (reach + small.mesh.size[0] / 2 + d(0.04, 0.12)), 0)):
+            pose = anchor.pose.at(side * (reach + small.mesh.size[0] / 2 + 0.1), 0)
+            if placed := s.put(small, pose, push=d(0, 0.2), veer=inward):
                 _litter(s, placed, 1)
             reach += small.mesh.size[0] + 0.08
-        if chair and d.chance(0.45):
-            along = side * (reach + chair.mesh.size[0] / 2 + d.log(0.03, 0.3))
-            _seat(s, chair, anchor.pose.at(along, (depth - chair.mesh.size[1]) / 2 - d(0, 0.1), -side * d(0, 0.12)))
+        if chair and d.chance(0.55):
+            along, back = (
+                side * (reach + chair.mesh.size[0] / 2 + 0.15),
+                (depth - chair.mesh.size[1]) / 2 - d(0.03, 0.1),
+            )
+            _seat(s, chair, anchor.pose.at(along, back, -side * d.maybe(0.5, 0, 0.1)), d(0, 0.35), inward)
     for turn in (-math.pi / 2, math.pi / 2, math.pi):
         if d.chance(0.5):
             pose = centre.at(0, 0, turn + d.gauss(0, 0.35)).at(d.gauss(0, 0.2), d(0.9, 1.4), d.gauss(0, 0.2))
@@ -212,10 +266,10 @@ def _line(s: Stage, chair: Shape, middle: Pose, count: int, gap: float, jitter: 
 def _row(s: Stage) -> None:
     d, chair = s.dice, s.draw("chair", _IN_ROW)
     if chair:
-        (width, depth, _), gap = chair.mesh.size, d.log(0.005, 0.25)
+        (width, depth, _), gap = chair.mesh.size, d.log(0.02, 0.25) - 0.03
         count = d.randint(2, max(2, min(7, int(max(s.width, s.depth) / (width + gap)))))
         middle = s.by_wall(count * (width + gap), depth) if d.chance(0.8) else s.anywhere(0.8)
-        _line(s, chair, middle, count, gap, min(gap, d.maybe(0.7, 0, 0.08)))
+        _line(s, chair, middle, count, gap, d.maybe(0.7, 0, 0.03 + gap / 3))
 
 
 def _theatre(s: Stage) -> None:
@@ -241,7 +295,11 @@ def _lone(s: Stage, kind: str, favour: Mapping[str, float] | None = None) -> Non
     for _ in range(d.choice((1, 1, 2, 3)) if shape else 0):
         if shape and d.chance(0.5):
             side = max(shape.mesh.size[:2]) * 1.1
-            _seat(s, shape, s.by_wall(side, side).at(0, 0, d.gauss(0, 0.5)))
+            pose = s.by_wall(side, side).at(0, 0, d.gauss(0, 0.5))
+            if kind == "chair":
+                _seat(s, shape, pose, d(0, 0.15), math.pi)
+            else:
+                s.put(shape, pose)
         else:
             _put_in_open(s, shape, 0.1)
 

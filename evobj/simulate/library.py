@@ -123,7 +123,7 @@ class Library:
             mesh, stretch = dice.choice(meshes), 0.12
             scale = min(1.0, dice(0.4, 1) * _LARGEST_PROP / max(mesh.size)) if kind == "prop" else 1.0
         elif weights:
-            key, scale = dice.pick(weights), 1.0
+            key, scale = dice.pick(weights), dice.triangular(0.86, 1.08, 1.0)
             mesh = FAMILIES[key].make(dice) if target else _variant(key, dice.randrange(_VARIANTS))
             stretch = 0.04 if target else 0.08
         else:

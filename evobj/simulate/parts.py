@@ -10,9 +10,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from evobj.simulate.dice import Dice, waves
+
 Vector = Sequence[float]
 SIDES = (-1, 1)
 CORNERS = ((-1, -1), (1, -1), (1, 1), (-1, 1))
+MATERIALS = 5
+THIN = 0  # the material of legs and tubes; other parts take turns at the rest
 _THIN_RADIUS = 0.028
 
 
@@ -23,12 +27,12 @@ class Mesh:
     Attributes:
         vertices: (V, 3) float32.
         faces: (F, 3) int32.
-        thin: (F,) bool, true on legs and tubes, which a depth camera may miss altogether.
+        material: (F,) uint8 below `MATERIALS`. A depth camera may miss all the faces of one material.
     """
 
     vertices: np.ndarray
     faces: np.ndarray
-    thin: np.ndarray
+    material: np.ndarray
 
     @cached_property
     def size(self) -> tuple[float, float, float]:
@@ -39,14 +43,14 @@ class Mesh:
     def moved(self, matrix: np.ndarray, offset: Vector = (0, 0, 0)) -> "Mesh":
         """Return the mesh with each vertex `v` at `matrix @ v + offset`."""
         vertices = self.vertices @ matrix.T.astype(np.float32) + np.asarray(offset, np.float32)
-        return Mesh(vertices, self.faces, self.thin)
+        return Mesh(vertices, self.faces, self.material)
 
     def grounded(self) -> "Mesh":
         """Return the mesh standing on z = 0, with the centre of its box on the Z axis."""
         columns = np.ascontiguousarray(self.vertices.T)
         low, high = columns.min(1), columns.max(1)
         high[2] = low[2]
-        return Mesh(self.vertices - (low + high) / 2, self.faces, self.thin)
+        return Mesh(self.vertices - (low + high) / 2, self.faces, self.material)
 
 
 def rotation(yaw: float = 0.0, pitch: float = 0.0) -> np.ndarray:
@@ -59,24 +63,33 @@ class Parts:
     """A mesh under construction."""
 
     def __init__(self) -> None:
-        self._parts: list[tuple[np.ndarray, np.ndarray, bool | np.ndarray]] = []
+        self._parts: list[tuple[np.ndarray, np.ndarray, int | np.ndarray]] = []
 
     def add(self, mesh: Mesh) -> None:
         """Add a finished mesh."""
-        self._parts.append((mesh.vertices, mesh.faces, mesh.thin))
+        self._parts.append((mesh.vertices, mesh.faces, mesh.material))
+
+    def _append(self, vertices: np.ndarray, faces: np.ndarray, thin: bool = False) -> None:
+        self._parts.append((vertices, faces, THIN if thin else 1 + len(self._parts) % (MATERIALS - 1)))
+
+    def crumple(self, dice: Dice, amount: float) -> None:
+        """Make everything added so far lumpy, by about `amount` metres."""
+        mesh = self.mesh()
+        lumps = waves(mesh.vertices, dice.arrays(), dice(0.25, 0.6), 3)
+        self._parts = [(mesh.vertices + amount * lumps, mesh.faces, mesh.material)]
 
     def mesh(self) -> Mesh:
         """Join the parts, keeping their order."""
         vertices, faces, flags = zip(*self._parts, strict=True)
         joined = np.concatenate(faces)
-        thin = np.empty(len(joined), bool)
+        material = np.empty(len(joined), np.uint8)
         first_face = first_vertex = 0
         for part_vertices, part_faces, flag in zip(vertices, faces, flags, strict=True):
             span = slice(first_face, first_face + len(part_faces))
             joined[span] += first_vertex
-            thin[span] = flag
+            material[span] = flag
             first_face, first_vertex = span.stop, first_vertex + len(part_vertices)
-        return Mesh(np.concatenate(vertices, dtype=np.float32), joined, thin)
+        return Mesh(np.concatenate(vertices, dtype=np.float32), joined, material)
 
     def box(
         self,
@@ -108,7 +121,7 @@ class Parts:
             vertices[:, 0] *= 1 - 2 * taper * unit[:, 2]
         if yaw or pitch:
             vertices = vertices @ rotation(yaw, pitch).T
-        self._parts.append((vertices + at, faces, False))
+        self._append(vertices + at, faces)
 
     def block(self, x: float, y: float, bottom: float, top: float, width: float, depth: float, soft: float = 0) -> None:
         """Add an upright box between two heights."""
@@ -124,7 +137,7 @@ class Parts:
 
     def skin(self, rings: np.ndarray, thin: bool = False) -> None:
         """Add the closed surface through (R, C, 3) rings, each a loop of C points."""
-        self._parts.append((rings.reshape(-1, 3), _skin_faces(*rings.shape[:2]), thin))
+        self._append(rings.reshape(-1, 3), _skin_faces(*rings.shape[:2]), thin)
 
     def rod(self, start: Vector, end: Vector, radius: float, end_radius: float | None = None) -> None:
         """Add a straight bar: square in section if thin, round if thick."""

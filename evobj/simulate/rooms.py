@@ -72,7 +72,7 @@ def make_room(
     owner = np.repeat(np.array([*range(len(counts)), -1], np.int32), [*counts, len(scene.faces) - sum(counts)])
     drawn = d.pick({name: kind.share for name, kind in SCANNERS.items()})
     turn = rotation(d.angle(), d.maybe(0.5, 0, 1) ** 2 * math.radians(1.5) * min(1, 4 / size[1])) @ rotation(d.angle())
-    shift = (0, 0, d.gauss(0, 0.012)) - turn @ (width / 2, depth / 2, 0)
+    shift = (0, 0, d.gauss(0, 0.045 if d.chance(0.2) else 0.012)) - turn @ (width / 2, depth / 2, 0)
     points, things = scan(stage, scene, owner, SCANNERS[scanner or drawn], top or height + 0.1)
     points = points @ turn.T.astype(np.float32) + shift.astype(np.float32)
     if top is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from evobj.geometry.kernels import serial
 from evobj.simulate.camera import Camera, View
 from evobj.simulate.dice import Dice, waves
-from evobj.simulate.parts import Mesh
+from evobj.simulate.parts import MATERIALS, THIN, Mesh
 from evobj.simulate.stage import Stage
 
 Range = tuple[float, float]
@@ -21,7 +21,7 @@ class Scanner:
     Attributes:
         share: How often it is chosen when no scanner is named.
         stations: How many panoramas are taken for each 10 square metres, or None for one carried about.
-        density: Points kept for each square metre of surface.
+        density: Points kept for each square metre of surface, unless the scan is one of the thinned ones.
         finest: See `Camera`.
         grazing: See `Camera`.
         swell: See `Camera`.
@@ -29,7 +29,7 @@ class Scanner:
         melt: The size of the detail that fusion smooths away.
         ripple: The amplitude of bumps about 25 cm long.
         noise: Independent error of each point.
-        dark: The probability that a model of furniture has large holes, and that its thin parts vanish.
+        dark: How likely a model of furniture is to have large holes, or to lose its thin parts or a cushion.
         ghost: The probability of a second, shifted copy of some surfaces.
     """
 
@@ -49,22 +49,24 @@ class Scanner:
 
 SCANNERS = {
     "handheld": Scanner(
-        0.5, None, (220, 2600), (0, 0.035), (0.1, 0.35), (0, 0.012), (0, 0), (0.02, 0.045), (0.001, 0.005),
-        (0.0005, 0.004), dark=0.33, ghost=0.06,
+        0.48, None, (600, 2600), (0, 0.035), (0.08, 0.3), (0.003, 0.02), (0, 0), (0.02, 0.045), (0.001, 0.006),
+        (0.0005, 0.004), dark=0.3, ghost=0.1,
     ),
     "tripod": Scanner(
-        0.27, (2, 4.5), (250, 2600), (0, 0.03), (0.03, 0.2), (0, 0.012), (0, 0), (0.015, 0.045), (0.001, 0.005),
-        (0.001, 0.005), dark=0.18, ghost=0.05,
+        0.3, (2.5, 5), (1300, 3000), (0, 0.05), (0.02, 0.15), (0.002, 0.02), (0, 0), (0.02, 0.055), (0.001, 0.007),
+        (0.0005, 0.004), dark=0.3, ghost=0.05,
     ),
     "tablet": Scanner(
-        0.13, None, (300, 2600), (0.015, 0.06), (0.05, 0.3), (0.003, 0.022), (0, 0.1), (0.04, 0.075), (0.004, 0.013),
+        0.12, None, (700, 2600), (0.015, 0.06), (0.05, 0.3), (0.005, 0.026), (0, 0.1), (0.04, 0.075), (0.004, 0.013),
         (0.003, 0.018), dark=0.35, ghost=0.45,
     ),
     "laser": Scanner(
-        0.1, (0.7, 2.2), (500, 4000), (0, 0), (0, 0.08), (0, 0), (0, 0.5), (0, 0), (0, 0), (0.0005, 0.004),
+        0.1, (0.7, 2.2), (1500, 5000), (0, 0), (0, 0.08), (0, 0), (0, 0.5), (0, 0), (0, 0), (0.0005, 0.004),
         dark=0.08, ghost=0.0,
     ),
 }  # fmt: skip
+_THINNED_SHARE = 0.2
+_THINNED_DENSITY = (140, 700)
 
 
 def scan(stage: Stage, scene: Mesh, owner: np.ndarray, scanner: Scanner, top: float) -> tuple[np.ndarray, np.ndarray]:
@@ -81,11 +83,11 @@ def scan(stage: Stage, scene: Mesh, owner: np.ndarray, scanner: Scanner, top: fl
         (N, 3) float32 points, and (N,) the owner of each.
     """
     d, rng = stage.dice, stage.dice.arrays()
-    density = d.log(*scanner.density) * (0.55 if d.chance(0.1) else 1)
-    cell = min(max(0.7 / math.sqrt(density), 0.02 if scanner.melt[1] else 0.012), 0.03)
+    density = d.log(*(_THINNED_DENSITY if d.chance(_THINNED_SHARE) else scanner.density))
+    cell = min(max(0.7 / math.sqrt(density), 0.02 if scanner.melt[1] else 0.012), 0.028)
     if scanner.stations:
         views, spread = _panoramas(stage, d(*scanner.stations), top > 2), 1.0
-        pixels = 3.0 / max(cell, 0.02 if scanner.melt[1] else 0.015)
+        pixels = 3.6 / max(cell, 0.02 if scanner.melt[1] else 0.015)
     else:
         views, spread = _walk(stage, top), d(0.6, 0.8)
         pixels = 4.4 * spread / cell
@@ -97,7 +99,7 @@ def scan(stage: Stage, scene: Mesh, owner: np.ndarray, scanner: Scanner, top: fl
 
     keep = np.flatnonzero(rng.random(len(points), np.float32) < density * cell**2)
     points, faces = points.take(keep, axis=0), faces[keep]
-    keep = np.flatnonzero(_returned(stage, points, owner[faces], scene.thin[faces], scanner, rng))
+    keep = np.flatnonzero(_returned(stage, points, owner[faces], scene.material[faces], scanner, rng))
     points, things = points.take(keep, axis=0), owner[faces[keep]]
     return _distorted(points, things, scanner, d, rng) if len(points) else (points, things)
 
@@ -116,7 +118,7 @@ def _standpoint(stage: Stage, low: float, high: float) -> tuple[float, float, fl
 def _walk(stage: Stage, top: float) -> list[View]:
     """Draw the views of someone who carries a camera about, looking mostly at the furniture."""
     d, views = stage.dice, []
-    for _ in range(round((3 + 0.75 * stage.width * stage.depth) * d.log(0.55, 1.4) * (1.3 if top > 2 else 1))):
+    for _ in range(round((4 + stage.width * stage.depth) * d.log(0.5, 1.5) * (1.3 if top > 2 else 1))):
         if stage.placed and d.chance(0.7):
             thing = d.choice(stage.placed)
             spot = thing.pose.x, thing.pose.y, min(thing.z + thing.shape.mesh.size[2] * d(0.2, 0.8), 1.2)
@@ -138,20 +140,29 @@ def _panoramas(stage: Stage, rate: float, upwards: bool) -> list[View]:
 
 
 def _returned(
-    stage: Stage, points: np.ndarray, things: np.ndarray, thin: np.ndarray, scanner: Scanner, rng: np.random.Generator
+    stage: Stage,
+    points: np.ndarray,
+    things: np.ndarray,
+    material: np.ndarray,
+    scanner: Scanner,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (N,) bool: false on dark or shiny patches, and on thin parts that were lost."""
     d = stage.dice
-    # Copies of one model share a material. A point is lost where a random field exceeds its material's level.
-    materials = {}
+    # A point is lost where a random field exceeds its material's level. Copies of one model share their levels.
+    models = {}
     for thing in stage.placed:
-        if thing.shape not in materials:
-            level = d(0.5, 1.5) if d.chance(scanner.dark * 0.7) else d(1.6, 3.5)
-            materials[thing.shape] = level, d(-2.5, 0.3) if d.chance(scanner.dark) else level
-    building = d(1.0, 3.0) if d.chance(2 * scanner.dark) else 9.0
-    levels = np.array([*(materials[thing.shape] for thing in stage.placed), (building, building)], np.float32)
+        if thing.shape not in models:
+            model = [d(0.6, 1.6) if d.chance(scanner.dark * 0.5) else d(1.8, 4)] * MATERIALS
+            if d.chance(scanner.dark):
+                model[THIN] = d(-2.5, 0.3)
+            if d.chance(scanner.dark * 0.4):
+                model[d.randrange(2, MATERIALS)] = d(-1.5, 0.5)
+            models[thing.shape] = model
+    building = [d(1.0, 3.0) if d.chance(2 * scanner.dark) else 9.0] * MATERIALS
+    levels = np.array([*(models[thing.shape] for thing in stage.placed), building], np.float32)
     field = 0.8 * waves(points, rng, d(0.5, 1.3))[:, 0] + 0.55 * waves(points, rng, d(0.15, 0.35))[:, 0]
-    keep = field < levels[things, thin.view(np.uint8)]
+    keep = field < levels[things, material]
     if d.chance(0.05):
         keep &= points[:, 2] > d(0.02, 0.06)
     if scanner.stations and d.chance(0.5):
@@ -165,14 +176,14 @@ def _distorted(
     if melt := d(*scanner.melt):
         cells = (points - np.ascontiguousarray(points.T).min(1)) / np.float32(max(melt, 0.03))
         shape = tuple(int(side) + 2 for side in np.ascontiguousarray(cells.T).max(1))
-        _melt(points, cells, np.zeros(shape, np.int32), min(melt / 0.04, 1.0))
+        _melt(points, cells, np.zeros(shape, np.int32), min(melt / 0.05, 1.0))
     if d.chance(scanner.ghost):
         twice = np.flatnonzero(waves(points, rng, 2.5)[:, 0] + rng.random(len(points)) > d(1.0, 1.8))
         shift = (rng.standard_normal(3) * (0.025, 0.025, 0.012)).astype(np.float32)
         points, things = np.concatenate([points, points[twice] + shift]), np.concatenate([things, things[twice]])
     if ripple := d(*scanner.ripple):
         points += waves(points, rng, d(0.15, 0.35), 3) * np.float32(ripple)
-        points += waves(points, rng, d(1.0, 2.5), 3) * np.float32(d(0.001, 0.009))
+        points += waves(points, rng, d(0.8, 2.5), 3) * np.float32(d(0.001, 0.012))
     points += rng.standard_normal(points.shape, np.float32) * np.float32(d.log(*scanner.noise))
     if d.chance(0.3):
         count = int(len(points) * d.log(0.0003, 0.006))

@@ -53,7 +53,7 @@ class Stage:
         self.library, self.dice, self.width, self.depth, self.walls = library, dice, width, depth, walls
         self.placed: list[Placed] = []
         self.quota = 0
-        north, west, south, east = (0 if wall else _OVERHANG for wall in walls)
+        north, west, south, east = (CELL if wall else _OVERHANG for wall in walls)
         self._origin = np.array([-west, -south, -CELL / 2], np.float32)
         extent = (width + west + east, depth + south + north, _HEADROOM)
         self._taken = np.zeros([int(side / CELL) for side in extent], bool)
@@ -80,12 +80,19 @@ class Stage:
         """Draw a pose for something of this size with its back to a wall, often in a corner."""
         d = self.dice
         middle, length = self.side(d.pick({index: 1 if wall else 0.12 for index, wall in enumerate(self.walls)}))
-        slack = max((length - width) / 2 - 1.2 * CELL, 0)
+        slack = max((length - width) / 2, 0)
         along = d.sign() * slack if d.chance(0.3) else d(-slack, slack)
-        return middle.at(along, -depth / 2 - 1.2 * CELL - d.maybe(0.4, 0, 0.12))
+        return middle.at(along, -depth / 2 - 0.005 - d.maybe(0.5, 0, 0.12))
 
     def put(
-        self, shape: Shape | None, pose: Pose, z: float = 0.0, *, push: float = 0.0, drop: bool = False
+        self,
+        shape: Shape | None,
+        pose: Pose,
+        z: float = 0.0,
+        *,
+        push: float = 0.0,
+        veer: float = 0.0,
+        drop: bool = False,
     ) -> Placed | None:
         """Put a shape if there is room for it.
 
@@ -94,21 +101,23 @@ class Stage:
             pose: Where.
             z: The height of its underside.
             push: Then slide it forward by up to this far, until it touches something.
+            veer: Turns the direction of the push from forward, in radians.
             drop: Or let it fall until it rests on something.
         """
         if shape is None or (shape.target and self.quota <= 0):
             return None
         mesh, cells = self._posed(shape, pose, z)
-        step = np.array((0, 0, -1) if drop else (math.sin(pose.yaw), -math.cos(pose.yaw), 0), np.float32)
+        heading = pose.yaw + veer
+        step = np.array((0, 0, -1) if drop else (math.sin(heading), -math.cos(heading), 0), np.float32)
         steps = _free_steps(self._taken, cells, mesh.faces, step, int((z if drop else push) / CELL))
         if steps < 0:
             return None
         _visit(self._taken, cells, mesh.faces, step * steps, True)
         if steps or drop:
-            # Neighbouring cells are up to a cell apart: close that gap.
-            travel = min((steps + 0.7) * CELL, z if drop else push)
-            mesh = Mesh(mesh.vertices + step * np.float32(travel), mesh.faces, mesh.thin)
-            pose, z = (pose, z - travel) if drop else (pose.at(0, -travel), z)
+            # Things in neighbouring cells may be two cells apart: close that gap, so that they really touch.
+            travel = min((steps + self.dice(0.6, 1.5)) * CELL, z if drop else push)
+            mesh = Mesh(mesh.vertices + step * np.float32(travel), mesh.faces, mesh.material)
+            pose, z = (pose, z - travel) if drop else (pose.at(travel * math.sin(veer), -travel * math.cos(veer)), z)
         self.placed.append(Placed(shape, pose, z, mesh))
         self.quota -= shape.target
         return self.placed[-1]
@@ -172,13 +181,10 @@ def _visit(taken: np.ndarray, vertices: np.ndarray, faces: np.ndarray, shift: np
 @serial
 def _free_steps(taken: np.ndarray, vertices: np.ndarray, faces: np.ndarray, step: np.ndarray, limit: int) -> int:
     """Return how many steps a mesh can take, up to `limit`, or -1 if it does not fit where it is."""
-    done, stride = -1, 1
-    while done < limit:
-        ahead = min(done + stride, limit)
-        if not _visit(taken, vertices, faces, step * np.float32(ahead), False):
-            done, stride = ahead, 3 if limit > 4 and stride == 1 and done < 0 else stride
-        elif ahead == done + 1:
-            break
-        else:
-            stride = 1
+    if _visit(taken, vertices, faces, step * np.float32(0), False):
+        return -1
+    done = 0
+    for stride in (2, 1):
+        while done + stride <= limit and not _visit(taken, vertices, faces, step * np.float32(done + stride), False):
+            done += stride
     return done

@@ -38,6 +38,7 @@ _KINDS: dict[str, dict[Builder, float]] = {
         chairs.recliner: 4,
         chairs.framed_armchair: 7,
         chairs.lounger: 3,
+        chairs.saucer: 1,
         chairs.auditorium: 2,
         chairs.beam: 1,
     },
@@ -60,7 +61,7 @@ _OWN_KIND: tuple[Builder, ...] = (
     *(furniture.radiator, furniture.stairs, furniture.door, furniture.column, furniture.partition, furniture.curtain),
     *(clutter.backpack, clutter.suitcase, clutter.pillow, clutter.pile, clutter.plant, clutter.fan, clutter.monitor),
     *(clutter.laptop, clutter.printer, clutter.trinket, clutter.cart, clutter.ladder, clutter.bicycle),
-    *(clutter.person, clutter.assembly),
+    *(clutter.person, clutter.assembly, clutter.jumble, clutter.coats),
 )
 
 FAMILIES: dict[str, Family] = {

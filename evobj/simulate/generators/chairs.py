@@ -5,15 +5,15 @@ import math
 from evobj.simulate.dice import Dice
 from evobj.simulate.generators import seats
 from evobj.simulate.generators.seats import Seat
-from evobj.simulate.parts import SIDES, Parts
+from evobj.simulate.parts import SIDES, Parts, rotation
 
 
 def _upright(d: Dice, low: float = 0.75, high: float = 0.95) -> Seat:
-    return Seat(d(0.39, 0.52), d(0.39, 0.5), d(0.42, 0.5), d(low, high), d(0.05, 0.28))
+    return Seat(d(0.39, 0.55), d(0.39, 0.52), d(0.42, 0.5), d(low, high), d(0.05, 0.28))
 
 
 def wooden(p: Parts, d: Dice) -> None:
-    """A four-legged dining chair with a solid, slatted, ladder, spindle or crossed back."""
+    """A four-legged dining chair with a solid, slatted, ladder, spindle or crossed back; rarely on rockers."""
     seat, radius = _upright(d, 0.76, 1.08), d(0.017, 0.032)
     w, h, top = seat.width, seat.height, seat.top
     seats.seat_pad(p, d, seat, d(0.02, 0.08))
@@ -48,6 +48,8 @@ def wooden(p: Parts, d: Dice) -> None:
                 p.slab(seat.rear(low, x, -bend * 0.7), seat.rear(top - 0.03, x, -bend * 0.7), wide, 0.015)
     if d.chance(0.25):
         seats.open_arms(p, d, seat, d.choice(("post", "leg")), radius)
+    for i in SIDES if d.chance(0.06) else ():
+        p.tube([(i * w / 2, y, 0.35 * y * y) for y in (-0.36, -0.15, 0.15, 0.45)], 0.025)
 
 
 def _pads_on_posts(p: Parts, d: Dice, seat: Seat, radius: float) -> None:
@@ -87,7 +89,7 @@ def shell(p: Parts, d: Dice) -> None:
 def office(p: Parts, d: Dice) -> None:
     """A swivel chair, from a typist's to a high-backed executive's."""
     height, rise = d(0.43, 0.57), d(0.34, 0.58) if d.chance(0.7) else d(0.55, 0.76)
-    seat = Seat(d(0.43, 0.56), d(0.42, 0.53), height, height + rise, d(0.02, 0.3))
+    seat = Seat(d(0.44, 0.59), d(0.43, 0.55), height, height + rise, d(0.02, 0.3))
     thick = d(0.05, 0.13)
     seats.star_base(p, d, height - thick)
     p.block(0, 0.02, height - thick - d(0.04, 0.09), height - thick + 0.01, d(0.15, 0.28), d(0.2, 0.32))
@@ -143,8 +145,8 @@ def tub(p: Parts, d: Dice) -> None:
 
 def armchair(p: Parts, d: Dice) -> None:
     """An upholstered club, cube or slipper chair."""
-    seat = Seat(d(0.48, 0.68), d(0.48, 0.66), d(0.39, 0.5), d(0.68, 0.98), d(0.03, 0.3))
-    seats.upholstery(p, d, seat, 1, d.maybe(0.88, 0.07, 0.22), d(0, 1))
+    seat = Seat(d(0.48, 0.68), d(0.48, 0.66), d(0.37, 0.49), d(0.64, 0.96), d(0.0, 0.3))
+    seats.upholstery(p, d, seat, 1, d.maybe(0.8, 0.06, 0.22), d(0, 1) ** 1.5)
 
 
 def recliner(p: Parts, d: Dice) -> None:
@@ -198,6 +200,16 @@ def lounger(p: Parts, d: Dice) -> None:
     seats.light_base(p, d, seat.width, seat.depth, seat.height - thick)
     if d.chance(0.5):
         seats.open_arms(p, d, seat, d.choice(("post", "leg")), d(0.018, 0.03))
+
+
+def saucer(p: Parts, d: Dice) -> None:
+    """A padded bowl, tilted on a folding or ring frame."""
+    radius, deep, thick, z = d(0.35, 0.5), d(0.18, 0.3), d(0.03, 0.09), d(0.5, 0.6)
+    outside = [(radius * 0.3, -deep - thick), (radius * 0.75, -deep * 0.65 - thick), (radius, -thick)]
+    bowl = Parts()
+    bowl.lathe([*outside, (radius, 0), (radius - thick, 0), (radius * 0.7, -deep * 0.65), (radius * 0.3, -deep)])
+    p.add(bowl.mesh().moved(rotation(pitch=-d(0.35, 0.7)), (0, 0, z)))
+    seats.runners(p, d, radius * 1.3, radius * 1.1, z - 0.15, cantilever=False)
 
 
 def auditorium(p: Parts, d: Dice) -> None:

@@ -37,6 +37,7 @@ def backpack(p: Parts, d: Dice) -> None:
     width, depth, height = d(0.28, 0.42), d(0.15, 0.28), d(0.28, 0.52)
     p.box((0, 0, 0), (width, depth, height), d(0.5, 0.8), pitch=d(0, 0.4) if d.chance(0.7) else 1.5, taper=d(0, 0.2))
     p.box((0, -depth * 0.45, -height * 0.1), (width * 0.75, depth * 0.6, height * 0.45), 0.6)
+    p.crumple(d, 0.015)
 
 
 def suitcase(p: Parts, d: Dice) -> None:
@@ -60,6 +61,30 @@ def pile(p: Parts, d: Dice) -> None:
         size = np.array([d(1.2, 2.6), d(1, 2), d(0.6, 1.8)]) * spread
         at = (d(-spread, spread), d(-spread, spread), size[2] * d(0.4, 0.7))
         p.box(at, size.tolist(), d(0.6, 1), yaw=d.angle(), pitch=d(-0.5, 0.5))
+    p.crumple(d, spread * d(0.05, 0.2))
+
+
+def coats(p: Parts, d: Dice) -> None:
+    """Clothes or towels that hang in a row above a pair of shoes."""
+    top, x = d(0.9, 1.8), 0.0
+    for _ in range(d.randint(1, 4)):
+        width = d(0.2, 0.5)
+        p.block(x, 0, max(top - d(0.5, 1.2), 0), top, width, d(0.1, 0.35), 0.6)
+        x += width * 0.7
+    p.crumple(d, 0.025)
+    for i in SIDES:
+        p.block(i * 0.06, 0, 0, 0.1, 0.1, 0.27, 0.5)
+
+
+def jumble(p: Parts, d: Dice) -> None:
+    """Stored things heaped to uneven heights, as in the corner of a lived-in room."""
+    width, depth, height = d(0.2, 0.6), d(0.05, 0.25), d(0.3, 1.0)
+    for _ in range(d.randint(4, 10)):
+        x, y, top = d(-width, width), d(-depth, depth), height * d(0.25, 1)
+        size = (d(0.12, 0.5), d.log(0.04, 0.4), top * d(0.4, 1))
+        at = (x, y, top - size[2] / 2)
+        p.box(at, size, d.maybe(0.55, 0.3, 0.8), yaw=d.gauss(0, 0.6), pitch=d.maybe(0.4, -0.3, 0.5))
+    p.crumple(d, d(0.003, 0.025))
 
 
 def plant(p: Parts, d: Dice) -> None:

@@ -131,6 +131,7 @@ def bed(p: Parts, d: Dice) -> None:
         p.box(at, (d(0.5, 0.7), 0.42, 0.17), 0.6, yaw=d(-0.3, 0.3), pitch=-d.maybe(0.5, 0, 1))
     for _ in range(d.randint(0, 3)):
         p.box((d(-0.2, 0.2), d(-0.5, 0.3), h), (width * d(0.4, 0.8), d(0.4, 0.9), d(0.1, 0.3)), 0.9, yaw=d(-1, 1))
+    p.crumple(d, d(0, 0.015))
 
 
 def _carcass(p: Parts, d: Dice, width: float, depth: float, height: float) -> None:

@@ -48,8 +48,8 @@ def four_legs(p: Parts, d: Dice, width: float, depth: float, height: float, radi
 def star_base(p: Parts, d: Dice, height: float) -> None:
     """Add a swivel column on four or five spokes, mostly with casters."""
     reach, hub, spokes, turn = d(0.26, 0.35), d(0.09, 0.17), 5 if d.chance(0.85) else 4, d.angle()
-    caster, radius = d.maybe(0.85, 0.05, 0.07), d(0.018, 0.032)
-    p.rod((0, 0, hub - 0.04), (0, 0, height), d(0.024, 0.04))
+    caster, radius = d.maybe(0.85, 0.05, 0.07), d(0.018, 0.042)
+    p.rod((0, 0, hub - 0.04), (0, 0, height), d(0.024, 0.05))
     for k in range(spokes):
         x, y = reach * math.cos(turn + k * math.tau / spokes), reach * math.sin(turn + k * math.tau / spokes)
         p.rod((0, 0, hub), (x, y, caster + 0.015), radius, radius * 0.8)
@@ -208,7 +208,11 @@ def upholstery(p: Parts, d: Dice, seat: Seat, places: int, arm: float, plump: fl
             p.slab(*ends, span, loose, soft + 0.12)
     if not arm:
         return
-    z, slope, setback = min(h + d(0.1, 0.26), top), d.maybe(0.3, -0.03, 0.12), d.maybe(0.4, 0, 0.12)
+    z, slope, setback = (
+        min(h + d(0.1, 0.26 if d.chance(0.8) else 0.5), top),
+        d.maybe(0.3, -0.03, 0.12),
+        d.maybe(0.4, 0, 0.12),
+    )
     roll = d.maybe(0.25 + 0.45 * plump, 0.55, 0.75) * arm
     for i in SIDES:
         x, front = i * (w + arm) / 2, -depth / 2 + setback
