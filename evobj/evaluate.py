@@ -169,7 +169,12 @@ def _simulated_rooms(category: str) -> Dataset:
     from evobj.simulate.library import Library
     from evobj.simulate.rooms import make_room
 
-    library = Library.load(category)
+    try:
+        library = Library.load(category)
+    except UserError as error:
+        raise UserError(
+            f"there are no built-in shapes of {category!r}. Write rooms with `evobj simulate rooms`, and pass --data"
+        ) from error
 
     @lru_cache(maxsize=1)
     def room(number: int) -> Any:

@@ -11,6 +11,8 @@ from evobj import evaluate
 from evobj.data.masks import Masks
 from evobj.data.submission import write_scannet
 from evobj.data.write import write_ply
+from evobj.simulate.library import Library
+from evobj.simulate.rooms import make_room
 
 POINTS = np.random.default_rng(0).random((600, 3), np.float32)
 CHAIR, TABLE, SOFA = np.arange(600).reshape(3, 200)
@@ -138,6 +140,7 @@ def test_scannetpp_export_scores_as_the_model_does(scores, tmp_path):
         ("--env scannet --export saved", "exists already"),
         ("--env scannet --category wall --export out", "benchmark has no class 'wall'"),
         ("--env simulated --predictions saved", "need --data"),
+        ("--env simulated --category piano", "no built-in shapes"),
     ],
 )
 def test_mistakes_are_explained(capsys, arguments, message):
@@ -156,3 +159,19 @@ def test_predictions_named_as_segment_names_them(scores, tmp_path):
         np.save(folder / f"{name}.npy", array)
     np.save("saved/office_1_coord.npy", np.repeat([0, -1, -1], 200))
     assert scores("--env s3dis --predictions saved")["overall"]["ap"] == 100
+
+
+def test_simulated_rooms_are_a_fixed_set(scores, monkeypatch):
+    room = make_room(Library.load("chair"), (1_000_003, 0), size=(4, 7))
+    chairs = [np.flatnonzero(room.instance == k) for k in range(room.instance.max() + 1)]
+    truth = SimpleNamespace(
+        instance=room.instance,
+        score=np.ones(len(chairs)),
+        mask_points=np.concatenate(chairs),
+        mask_offsets=np.cumsum([0, *map(len, chairs)]),
+        category=("chair",) * len(chairs),
+    )
+    monkeypatch.setattr(evaluate, "SIMULATED_ROOMS", 1)
+    monkeypatch.setattr(StandIn, "segment", lambda *_, **__: truth)
+    result = scores("--env simulated")
+    assert (result["split"], result["overall"]["ap"], result["overall"]["f1"]) == ("fixed", 100, 100)

@@ -88,6 +88,7 @@ def _scan_key(stem: str) -> str:
 
 def _read(path: Path, point_count: int) -> Masks:
     suffix = path.suffix.lower()
+    cloud = suffix in _CLOUDS
     content: Any
     if suffix in _ARRAYS:
         content = _load_numpy(path)
@@ -97,7 +98,9 @@ def _read(path: Path, point_count: int) -> Masks:
         content = read_index(path, point_count)
     elif suffix in _TEXT:
         content = read_table(path)
-    elif suffix in _CLOUDS:
+        if content.shape[1] > 3 and np.any(content[:, :3] % 1 > 0) and np.ptp(content[:, :3]) > 1:
+            content, cloud = read_scan(path, fields=True).fields, True  # Those are coordinates, not probabilities.
+    elif cloud:
         content = read_scan(path, fields=True).fields
     else:
         raise UserError(f"masks are read from {', '.join(_SUFFIXES)} and from folders. Unpack or convert this file")
@@ -106,12 +109,12 @@ def _read(path: Path, point_count: int) -> Masks:
     if {"instance", "score", "mask_points", "mask_offsets"} <= content.keys():
         return _own_result(path, content, point_count)
     masks = find_field(content, _MASK_FIELDS)
-    if masks is None and len(content) == 1 and suffix not in _CLOUDS:
+    if masks is None and len(content) == 1 and not cloud:
         (masks,) = content.values()
     if masks is None:
         held = ", ".join(map(str, content)) or "none"
         raise UserError(f"no field is named instance or masks (its fields: {held}). Rename the one with the masks")
-    return as_masks(masks, point_count, None if suffix in _CLOUDS else find_field(content, _SCORE_FIELDS))
+    return as_masks(masks, point_count, None if cloud else find_field(content, _SCORE_FIELDS))
 
 
 def _own_result(path: Path, content: Mapping[str, Any], point_count: int) -> Masks:

@@ -79,17 +79,17 @@ def from_offsets(points: np.ndarray, offsets: np.ndarray, length: int, point_cou
     return Masks(np.split(points, offsets)[1:-1], scores)
 
 
-def instance_ids(values: np.ndarray) -> np.ndarray:
+def instance_ids(values: np.ndarray, *, keep_zero: bool = False) -> np.ndarray:
     """A label vector as (N,) int64 with -1 for background.
 
-    Negative values and NaN are background. In a vector that has neither, 0 is background.
+    Negative values and NaN are background. In a vector that has neither, 0 is background, unless `keep_zero`.
     """
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), -1, values)
         if not (whole := np.isfinite(values) & (values == np.round(values))).all():
             raise UserError(f"object numbers must be whole, but point {np.argmin(whole):,} has {values[~whole][0]:g}")
     ids = values.astype(np.int64)
-    return np.where(ids < 0 if (ids < 0).any() else ids == 0, -1, ids)
+    return np.where(ids < 0 if keep_zero or (ids < 0).any() else ids == 0, -1, ids)
 
 
 def find_field(fields: Mapping[str, Any], names: Sequence[str]) -> Any:
@@ -149,6 +149,8 @@ def _is_mask(values: np.ndarray) -> bool:
 
 def _mask_points(values: np.ndarray) -> np.ndarray:
     if not _is_mask(values):
+        if not np.isfinite(values).all():
+            raise UserError("a mask holds values that are not finite. Give every point a flag or a probability")
         raise UserError(
             f"a mask holds values from {values.min():g} to {values.max():g}, not flags or probabilities. "
             "If they are logits, pass logits > 0"

@@ -143,7 +143,7 @@ def _weighted_scores(
         wrong = np.hstack([matches[i].wrong for i in chosen])[:, order]
         ends = np.flatnonzero(np.diff(scores, append=-np.inf))  # The last prediction of each distinct score.
         cut = min_score[category] if isinstance(min_score, Mapping) else min_score
-        at_cut = np.count_nonzero(scores[ends] >= cut)
+        at_cut = int(np.sum(scores[ends] >= cut))
         targets = weights[:, chosen] @ [matches[i].targets for i in chosen]
         for r in np.flatnonzero(targets):
             found, false = ((outcome * weights[r, owner]).cumsum(1)[:, ends] for outcome in (right, wrong))

@@ -88,7 +88,7 @@ def scannetpp_pointcept(root):
 
 
 def own_folder(root):
-    per_class = np.array([1, 1, 2, 1], np.float32)[INSTANCE]
+    per_class = np.array([0, 0, 1, 0], np.float32)[INSTANCE]
     write(root / "classes.json", '{"5": "Chair", "7": "table"}')
     write_ply(root / "kitchen.ply", POINTS, COLORS, {"scalar_Instance": per_class, "scalar_class": np.float32(NYU)})
 

@@ -89,6 +89,7 @@ def test_bad_masks_in_memory(masks, scores, message):
         ("scene0001_00.txt", lambda path: np.savetxt(path, VECTOR)),
         ("scene0001_00.CSV", lambda path: np.savetxt(path, MATRIX.T, "%d", ",")),
         ("scene0001_00.csv", lambda path: np.savetxt(path, MATRIX, "%d", ";", newline="\r\n")),
+        ("scene0001_00.txt", lambda path: np.savetxt(path, np.c_[np.eye(N, 3) * 2.5, VECTOR], header="X Y Z Instance")),
         ("scene0001_00.ply", lambda path: write_ply(path, np.eye(N, 3), fields={"scalar_Instance": VECTOR * 1.0})),
     ],
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from evobj.data.datasets import Dataset, Env, scannetpp
-from evobj.data.datasets.base import some
+from evobj.data.datasets.base import some, visible
 from evobj.data.masks import MaskFolder, Masks, read_masks
 from evobj.data.submission import pack, write_scan
 from evobj.errors import UserError
@@ -87,6 +87,7 @@ class Predictions:
             return [
                 () if name == "unknown" else (canonical(name),) for name in masks.categories or ["unknown"] * len(masks)
             ]
+        names: dict[int, tuple[str, ...]]
         if self.env == "scannetpp":
             classes = scannetpp.benchmark_classes(self.dataset.entries[0].path)
             kinds = scannetpp.kinds(classes)
@@ -120,10 +121,10 @@ class Export:
 
 @contextmanager
 def exporting(folder: Path, env: Env, dataset: Dataset, categories: Sequence[str]) -> Iterator[Export]:
-    """Collect a submission. `folder` appears, with the files and their checked zip, if the block ends well."""
+    """Collect a submission. `folder` gets the files and their checked zip only if the block ends well."""
     if env not in ("scannet", "scannetpp"):
         raise UserError(f"--export is for the servers of --env scannet and scannetpp, and {env} has none")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or visible(folder, "*")):
         raise UserError(f"{folder} exists already. Pass --export a new or empty folder")
     classes: Sequence[str] = NYU40
     scored: Sequence[str] = SCANNET18
@@ -137,7 +138,7 @@ def exporting(folder: Path, env: Env, dataset: Dataset, categories: Sequence[str
         )
 
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.resolve().parent) as partial:
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as partial:
         export = Export(Path(partial), {name: ids[canonical(name)] for name in categories}, env == "scannetpp")
         yield export
         pack(Path(partial), export.point_counts, list(ids.values()))

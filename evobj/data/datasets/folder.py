@@ -45,7 +45,7 @@ class File(Entry):
                 "Save each point's object number in a scalar field named instance"
             )
         try:
-            instance = instance_ids(values)
+            instance = instance_ids(values, keep_zero=label is not None)
         except UserError as error:
             raise UserError(f"{self.path}: {error}") from error
         if label is None:
