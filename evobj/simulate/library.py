@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from evobj.errors import UserError
+from evobj.settings import Limits
 from evobj.simulate.collection import has_backrest, kind_of, plain_name, read_collection
 from evobj.simulate.dice import Dice
 from evobj.simulate.generators import FAMILIES
@@ -17,16 +18,6 @@ from evobj.simulate.parts import Mesh
 MESH_SHARE = 0.35  # of draws, where there is both a generator and a folder of meshes
 _VARIANTS = 160  # shapes kept of each background family; targets are generated afresh
 _LARGEST_PROP = 2.2  # metres; meshes of unknown categories are shrunk to fit a room
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The range of the target's size, in metres. The radius is horizontal, about the centre of the box."""
-
-    min_radius: float
-    max_radius: float
-    min_height: float
-    max_height: float
 
 
 @dataclass(frozen=True, eq=False)
