@@ -73,24 +73,29 @@ def find_scans(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def _search(folder: Path) -> Iterator[Path]:
+    notes: list[Path] = []
     for root, folders, names in os.walk(folder, onerror=lambda error: log.warning("skipped a folder: %s", error)):
         files = [Path(root, name) for name in sorted(names) if not name.startswith(".")]
-        scans = [file for file in files if _is_scan(file)]
+        scans: list[Path] = []
+        for file in filter(_may_be_scan, files):
+            plain = (
+                file.suffix.lower() in (".txt", ".csv", ".tsv") and os.path.isfile(file) and os.access(file, os.R_OK)
+            )
+            (notes if plain and not holds_points(file) else scans).append(file)
         pieces = "Annotations" if any(scan.suffix == ".txt" for scan in scans) else None  # of an S3DIS room
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in ("__MACOSX", pieces))
         yield from scans
+    if notes:
+        log.warning("skipped %d text file(s) with no table of x, y and z, such as %s", len(notes), notes[0])
 
 
-def _is_scan(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix not in _READERS or path.name == "objects.csv" or _is_result(path):
+def _may_be_scan(path: Path) -> bool:
+    if path.suffix.lower() not in _READERS or path.name == "objects.csv" or _is_result(path):
         return False
-    if suffix == ".npy" and path.with_name("coord.npy").exists():  # Pointcept's colours, normals and labels
+    if path.suffix == ".npy" and path.with_name("coord.npy").exists():  # Pointcept's colours, normals and labels
         return path.name == "coord.npy"
-    if suffix in (".txt", ".csv", ".tsv") and os.access(path, os.R_OK) and not holds_points(path):
-        log.warning("%s: skipped, since it is not a table of points", path)
-        return False
-    return True
+    original = path.with_name(path.name.replace(".labels.ply", ".ply"))  # ScanNet's labelled copy of a mesh
+    return original == path or not original.exists()
 
 
 def _is_result(path: Path) -> bool:

@@ -34,9 +34,10 @@ log = logging.getLogger(__name__)
 
 _BATCH = 1 << 20  # characters parsed at a time
 _SWAP = str.maketrans(",.", ".,")
-_COMMENT = re.compile(r'[\s"]*(#|//|%)')
+_COMMENT = re.compile(r'[\s"]*(#(?!N/A|[A-Z/0]+[!?])|//|%)')  # but not a spreadsheet's #N/A or #DIV/0!
 _COUNT = re.compile(r'[\s"]*(\d+)[\s",;]*')
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_STYLED = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?|\([\d.,]+\)|[\d.,]+-")  # 1,234.5 or (1.5) or 1.5-
 _DAMAGE = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
@@ -92,7 +93,7 @@ def _batch(file: TextIO) -> str:
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell)
+        return float(cell.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return None
 
@@ -140,9 +141,11 @@ class _Table:
         with open_text(path) as file:
             lines = _batch(file).split("\n")
         content = [line for line in lines if line.strip() and not _COMMENT.match(line)]
-        sample = content[:: len(content) // 200 + 1]
+        sample = content[:50] + content[50 :: len(content) // 200 + 1]
         self.dialect = max(_DIALECTS, key=lambda dialect: dialect.fit(sample)[0])
         self.width = self.dialect.fit(sample)[1]
+        if self.width > 2 and "." in sample[-1] and re.fullmatch(r",?0,1,2(,\d+)*", sample[0]):
+            lines[lines.index(sample.pop(0))] = ""  # pandas's header for unnamed columns
         rows = [line for line in sample if self._fits(line)]
         self.cells = [self.dialect.split(line) for line in rows]
         self.sample = np.array([self.dialect.numbers(line) for line in rows], float).reshape(len(rows), self.width)
@@ -151,7 +154,7 @@ class _Table:
             example = quoted(sample[len(sample) // 2]) if sample else "nothing"
             wanted = "x, y and z as plain numbers" if least_columns == 3 else "plain numbers"
             raise _NoPoints(f"has no table of numbers, but lines such as {example}: export {wanted}")
-        self.start = next(i for i, line in enumerate(lines) if self._starts_rows(line))
+        self.start = next((i for i, line in enumerate(lines) if self._starts_rows(line)), 0)
         self.header = self._find_header(lines[: self.start])
         counts = [self._count(line) for line in lines[: self.start] if line.strip() and not _COMMENT.match(line)]
         self.declared = next((count for count in reversed(counts[-2:]) if count is not None), None)
@@ -210,8 +213,8 @@ class _Table:
 
     def _numbered(self) -> bool:
         """Whether the first column is a point number: whole and always rising, which no scan's x is."""
-        whole = all(row[0].isdigit() for row in self.cells)
-        return whole and len(self.sample) > 3 and bool((np.diff(self.sample[:, 0]) > 0).all())
+        rising = all(row[0].isdigit() for row in self.cells) and (np.diff(self.sample[:, 0]) > 0).all()
+        return bool(rising and (len(self.sample) >= 20 or (len(self.sample) > 3 and (self.sample[:, 1:3] % 1).any())))
 
     def _labelled(self) -> bool:
         return all(not row[0] or row[0][0].isalpha() for row in self.cells)
@@ -259,7 +262,9 @@ class _Table:
         if len(cells) <= self.numeric[-1] or any(cells[self.width :]) or _DAMAGE.search(line):
             return None
         values = [_number(self.dialect.plain(cell)) if cell else math.nan for cell in cells[: self.width]]
-        if any(values[i] is None for i in required):
+        for cell in (cells[i] for i in required if values[i] is None):
+            if _STYLED.fullmatch(cell):  # not damage: skipping such rows would cut away one side of the scan
+                raise BadFile(f"has the value {quoted(cell)}: export plain numbers, with one kind of decimal mark")
             return None
         return [math.nan if value is None else value for value in values] + [math.nan] * (self.width - len(values))
 

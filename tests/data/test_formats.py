@@ -27,7 +27,7 @@ CORNERS = [(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0), (0, 0, 2), (2, 0, 0), (9,
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    for module in ("common", "las", "e57", "arrays"):
+    for module in ("common", "las", "e57", "arrays", "meshes"):
         monkeypatch.setattr(f"evobj.data.formats.{module}.CHUNK", 16)
 
 

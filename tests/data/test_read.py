@@ -134,7 +134,15 @@ def test_ply_needs_no_heavy_library(tmp_path):
 
 def test_a_search_finds_scans_and_nothing_else(tmp_path):
     scans = ["a.PLY", "a.xyz", "b.ply", "out/room.laz", "pointcept/coord.npy", "s3dis/office_1/office_1.txt"]
-    others = [".a.ply", ".git/a.ply", "__MACOSX/a.ply", "a.jpg", "pointcept/color.npy", "out/objects.csv"]
+    others = [
+        ".a.ply",
+        ".git/a.ply",
+        "__MACOSX/a.ply",
+        "a.jpg",
+        "b.labels.ply",
+        "pointcept/color.npy",
+        "out/objects.csv",
+    ]
     others += ["out/room.ply", "out/room.npz", "out/hall.las", "s3dis/office_1/Annotations/chair_1.txt"]
     for name in scans + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

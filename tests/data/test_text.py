@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evobj.data.read import read_scan
-from evobj.data.text import read_table
+from evobj.data.text import holds_points, read_table
 from evobj.errors import UserError
 
 RNG = np.random.default_rng(0)
@@ -46,6 +46,8 @@ def save(folder, lines, name="room.txt", **options):
         ([",normal_x,pos_x,pos_y,pos_z"], "{i},1,{x},{y},{z}", "."),
         (["Scan of 3 rooms", "300"], "{x} {y} {z}", "."),
         (["a,b,c"], "{x},{y},{z}", "."),
+        (["0,1,2"], "{x},{y},{z}", "."),
+        ([",0,1,2"], "{i},{x},{y},{z}", "."),
     ],
 )
 def test_layouts_give_the_same_exact_points(tmp_path, caplog, head, form, decimal):
@@ -116,6 +118,7 @@ def test_a_cut_in_the_last_line_is_an_error_and_a_missing_line_break_is_not(tmp_
         (["X;Y;Z", "1,250;300;12", "2,500;410;0", "900;1,001;7"], "thousands"),
         (["X;Y;Z;I", "500,000.5;1.5;2.5;3", "500,001.5;1.5;2.5;3"], "500,000.5"),
         (["500,000.5;1.5;2.5;3", "500,001.5;1.5;2.5;3"], "500,000.5"),
+        ([*rows("{x};{y};{z}", ","), "1.000,5;2,5;3,5"], "1.000,5"),
         (["time,a,b,c", "0.1,1,2,3"], "name the three"),
         (["lat,lon,alt", "52.1,13.2,30"], "name the three"),
         (["x (m),y (m),z (mm)", "1,2,3"], "different units"),
@@ -126,6 +129,17 @@ def test_a_cut_in_the_last_line_is_an_error_and_a_missing_line_break_is_not(tmp_
 def test_ambiguous_or_largely_bad_text_names_the_cause(tmp_path, lines, cause):
     with pytest.raises(UserError, match=cause):
         read_scan(save(tmp_path, lines))
+
+
+def test_spreadsheet_minus_signs_and_error_cells(tmp_path, caplog):
+    lines = [line.replace("-", "\N{MINUS SIGN}") for line in rows("{x};{y};{z}", ",")]
+    assert np.array_equal(read_scan(save(tmp_path, [*lines, "#N/A;1;2"])).points, POINTS)
+    assert "line 301" in caplog.text
+
+
+def test_a_sorted_whole_x_is_not_taken_for_a_point_number(tmp_path):
+    grid = np.array(list(np.ndindex(60, 2, 2)))
+    assert np.array_equal(read_scan(save(tmp_path, [f"{x} {y} {z} 9" for x, y, z in grid])).points, grid)
 
 
 def test_missing_coordinates_keep_their_place(tmp_path):
@@ -140,3 +154,18 @@ def test_read_table_matches_loadtxt_at_any_shape(tmp_path):
             expected = np.loadtxt(tmp_path / "a.txt", delimiter=separator, ndmin=2)
             assert np.array_equal(read_table(tmp_path / "a.txt"), expected)
     assert read_table(save(tmp_path, ["label", "3", "-1"])).tolist() == [[3], [-1]]
+
+
+def test_random_text_gives_points_or_a_message(tmp_path):
+    rng, outcomes = np.random.default_rng(1), set()
+    pieces = ["1", "2.5", "-3", "1 2 3", "0,1,2", "x,y,z", "nan", *' ,;\t"#\0', "\n", "\n", "\n"]
+    for _ in range(600):
+        path = save(tmp_path, ["".join(pieces[i] for i in rng.integers(len(pieces), size=rng.integers(30)))])
+        plausible = holds_points(path)
+        try:
+            outcomes.add(read_scan(path).points.shape[1])
+            assert plausible
+        except UserError as error:
+            assert error.__cause__ is None  # our own diagnosis, not a caught crash
+            outcomes.add("refused")
+    assert outcomes == {3, "refused"}

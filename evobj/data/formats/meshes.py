@@ -4,13 +4,18 @@ import io
 import json
 import re
 import struct
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from trimesh.exchange.gltf import load_glb
 from trimesh.exchange.obj import load_obj
 
-from evobj.data.formats.common import AGAIN, BadFile, check_count, check_limit, to_colors
+from evobj.data.formats.common import AGAIN, CHUNK, BadFile, Columns, check_count, check_limit, gather, to_colors
 from evobj.data.scan import Scan
 from evobj.data.surface import sample_large_faces
 from evobj.data.text import open_text
@@ -18,30 +23,44 @@ from evobj.data.text import open_text
 
 def read_obj(path: Path, fields: bool) -> Scan:
     """Read one point for each `v` line, in order. Materials and textures are never opened."""
-    # trimesh splits vertices by material, texture coordinate and normal, so it is shown none of those.
-    vertices: list[str] = []
-    faces: list[str] = []
+    corners = array("q")
     with open_text(path) as file:
-        text = re.sub(r"/\S*|#.*|\\\n", "", file.read())
-    for number, line in enumerate(io.StringIO(text), 1):
-        kind, *words = line.split() or [""]
-        if kind in ("v", "f") and (len(words) < 3 or (kind == "f" and "0" in words)):
+        scan = gather(path, _obj_chunks(file, corners), fields)
+    return replace(scan, surface=sample_large_faces(scan.points, np.asarray(corners).reshape(-1, 3)))
+
+
+def _obj_chunks(file: TextIO, corners: array) -> Iterator[Columns]:
+    """Yield the vertices, and add the triangles to `corners`.
+
+    trimesh is not shown the faces: it would split vertices by material, texture coordinate and normal, drop unused
+    ones, and count negative indices from the end of the file.
+    """
+    batch: list[str] = []
+    count = 0
+    for number, line in enumerate(file, 1):
+        while line.endswith("\\\n"):
+            line = f"{line[:-2]} {file.readline()}"
+        kind, *words = line.partition("#")[0].split() or [""]
+        if kind in ("v", "f") and len(words) < 3:
             raise BadFile(f"is cut short or damaged at line {number:,}: {AGAIN}")
         if kind == "v":
-            vertices.append(" ".join(["v", *words]))
+            batch.append(" ".join(["v", *(words[:6] if len(words) >= 6 else [*words[:3], "0 0 0"])]))
+            count += 1
+            if len(batch) == CHUNK:
+                yield _obj_vertices(batch)
+                batch = []
         elif kind == "f":
-            if "-" in line:  # a negative index counts back from this line, and trimesh counts from the file's end
-                words = [str(len(vertices) + 1 + int(word)) if word[0] == "-" else word for word in words]
-            faces += [f"f {words[0]} {words[i]} {words[i + 1]}" for i in range(1, len(words) - 1)]
-    if not vertices:
-        raise BadFile(f"holds no points: {AGAIN}")
-    check_limit(len(vertices))
-    loaded = load_obj(io.StringIO("\n".join(vertices + faces)), skip_materials=True, maintain_order=True)
-    (mesh,) = loaded["geometry"].values() if faces else (loaded,)
-    points, colors = mesh["vertices"], mesh.get("vertex_colors")
-    check_count(len(vertices), len(points))
-    surface = sample_large_faces(points, mesh["faces"]) if faces else None
-    return Scan(path, points, None if colors is None else to_colors(colors[:, :3]), surface=surface)
+            face = [i + count if (i := int(word.partition("/")[0])) < 0 else i - 1 for word in words]
+            for second, third in pairwise(face[1:]):
+                corners.extend((face[0], second, third))
+    if batch:
+        yield _obj_vertices(batch)
+
+
+def _obj_vertices(lines: list[str]) -> Columns:
+    cloud = load_obj(io.StringIO("\n".join(lines)), skip_materials=True)
+    check_count(len(lines), len(cloud["vertices"]))
+    return dict(zip("xyzrgb", (*cloud["vertices"].T, *cloud["vertex_colors"].T), strict=True))
 
 
 def read_glb(path: Path, fields: bool) -> Scan:

@@ -5,6 +5,9 @@ and quads, and is slow on text; docs/scans.md has the figures.
 """
 
 import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -54,16 +57,15 @@ def read(path: Path, fields: bool) -> Scan:
     scan, faces = None, None
     with path.open("rb") as file:
         order, elements = _header(file)
+        text = order == "="
         for element in elements:
             if element.name == "vertex":
                 if any(length is not None for _, _, length in element.properties):
                     raise BadFile("has a list among its vertex properties: export it with plain numbers only")
                 dtype = np.dtype([(name, kind) for name, kind, _ in element.properties])
-                scan = gather(
-                    path, (text_chunks if order == "=" else binary_chunks)(file, dtype, element.count), fields
-                )
+                scan = gather(path, (text_chunks if text else binary_chunks)(file, dtype, element.count), fields)
             elif element.count:
-                polygons = _text_polygons(file, element) if order == "=" else _binary_polygons(file, element, order)
+                polygons = _by_size(_text_polygons(file, element)) if text else _binary_polygons(file, element, order)
                 if element.name == "face" and polygons:
                     faces = np.concatenate([_triangles(group) for group in polygons])
         if file.read(4096).strip():
@@ -99,8 +101,12 @@ def _dtype(name: str, order: str) -> np.dtype:
     return np.dtype(_TYPES.get(name, name)).newbyteorder(order)  # type: ignore[arg-type]
 
 
-def _by_size(polygons: list[list[int]]) -> list[np.ndarray]:
-    return [np.array([p for p in polygons if len(p) == size], np.int64) for size in sorted(set(map(len, polygons)))]
+def _by_size(polygons: Iterable[list[int]]) -> list[np.ndarray]:
+    """One (F, K) array for each size K of polygon."""
+    groups: defaultdict[int, array] = defaultdict(lambda: array("q"))
+    for polygon in polygons:
+        groups[len(polygon)].extend(polygon)
+    return [np.asarray(corners).reshape(-1, size) for size, corners in groups.items() if size]
 
 
 def _triangles(polygons: np.ndarray) -> np.ndarray:
@@ -109,23 +115,22 @@ def _triangles(polygons: np.ndarray) -> np.ndarray:
     return polygons[:, np.array(fan, int)].reshape(-1, 3)
 
 
-def _text_polygons(file: BinaryIO, element: _Element) -> list[np.ndarray]:
-    """Read past an element, and return its vertex lists as one (F, K) array for each size K."""
-    polygons, held = [], 0
+def _text_polygons(file: BinaryIO, element: _Element) -> Iterator[list[int]]:
+    """Read past an element, and yield its vertex lists."""
+    held = 0
     for line in islice(filter(bytes.strip, file), element.count):
         words, at = line.split(), 0
         for name, _, length in element.properties:
             size = 0 if length is None else int(words[at])
             at += 1 + size
             if name in _CORNERS:
-                polygons.append([int(word) for word in words[at - size : at]])
+                yield [int(word) for word in words[at - size : at]]
         held += at == len(words)
     check_count(element.count, held, f"{element.name} records")
-    return _by_size(polygons)
 
 
 def _binary_polygons(file: BinaryIO, element: _Element, order: str) -> list[np.ndarray]:
-    """As `_text_polygons`. Records that all look like the first, as nearly always, are read in one call."""
+    """Read past an element, and return its vertex lists by size. Records that are all alike take one call."""
     start, what = file.tell(), f"{element.name} records"
     least = sum((kind if length is None else length).itemsize for _, kind, length in element.properties)
     check_count(element.count, min(element.count, bytes_left(file) // least), what)
@@ -139,13 +144,8 @@ def _binary_polygons(file: BinaryIO, element: _Element, order: str) -> list[np.n
         if all((records[f"{name} size"] == len(items)).all() for name, items in first.items()):
             return [records[name] for name in first if name in _CORNERS]
     file.seek(start)
-    polygons = []
-    for held in range(element.count):
-        try:
-            polygons += [items for name, items in _record(file, element, order).items() if name in _CORNERS]
-        except struct.error:
-            check_count(element.count, held, what)
-    return _by_size(polygons)
+    each = (_record(file, element, order) for _ in range(element.count))
+    return _by_size(items for lists in each for name, items in lists.items() if name in _CORNERS)
 
 
 def _record(file: BinaryIO, element: _Element, order: str) -> dict[str, list[int]]:
