@@ -1,7 +1,9 @@
-"""Atomic file writing."""
+"""Atomic file writing, and file names in commands."""
 
 import json
 import os
+import shlex
+import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,3 +27,8 @@ def write_json(path: Path, value: Any) -> None:
     """Write plain data as indented JSON, atomically."""
     with atomic(path) as partial:
         partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def quoted(word: str | Path) -> str:
+    """A path or name as one word of a command for the user's shell."""
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(str(word))

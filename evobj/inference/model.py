@@ -1,0 +1,180 @@
+"""Model folders: one safetensors file a network, and a versioned description in model.json."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import nn
+
+from evobj.checkpoints import check_format
+from evobj.errors import UserError
+from evobj.files import atomic, quoted, write_json
+from evobj.settings import Limits, Settings, plain, updated
+
+if TYPE_CHECKING:
+    from evobj.simulate.library import Library
+
+FORMAT, VERSION, DESCRIPTION = "evobj-model", 1, "model.json"
+SHIPPED = Path(__file__).parents[1] / "shipped"
+STAGES = {"segmenter": "segment", "discerner": "discern", "completer": "complete", "reconstructor": "reconstruct"}
+
+
+@dataclass
+class Model:
+    """A model folder's description. Networks are read on request.
+
+    Attributes:
+        folder: Where it is stored.
+        category: The kind of object that it finds.
+        limits: The sizes of that kind.
+        sizes: Each of the four networks' settings, whether it has that network or not.
+        shapes: What it was pretrained on: "source" describes the shapes, and "options" finds them again.
+        networks: For each network that it has, the file's "digest" and the "origin" of the weights.
+        min_score: The score with the best F1 in simulated rooms.
+        calibration: The reward's thresholds, and the digests of the networks that they hold for.
+    """
+
+    folder: Path
+    category: str
+    limits: Limits
+    sizes: dict[str, Any]
+    shapes: dict[str, Any]
+    networks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    min_score: float = 0.5
+    calibration: dict[str, Any] | None = None
+
+    @classmethod
+    def open(cls, name: "str | Path | Model") -> "Model":
+        """Open a model folder, or else the shipped model of that name."""
+        if isinstance(name, Model):
+            return name
+        folder = Path(name) if (Path(name) / DESCRIPTION).is_file() else shipped().get(str(name))
+        if folder is None:
+            raise UserError(f"{name}: not a folder with a {DESCRIPTION}, nor a shipped model ({', '.join(shipped())})")
+        path = folder / DESCRIPTION
+        try:
+            stored = json.loads(path.read_bytes())
+            check_format(path, stored, FORMAT, VERSION)
+            sizes = updated(Settings(), {network: stored["sizes"][network] for network in STAGES})
+            rest = {key: stored[key] for key in ("category", "shapes", "networks", "min_score", "calibration")}
+            return cls(folder, limits=Limits(**stored["limits"]), sizes=sizes_of(sizes), **rest)
+        except UserError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path}: this description is damaged ({error!r})") from error
+
+    def holder(self, network: str) -> "Model | None":
+        """The model with this network's weights: this one, or the shipped one of the same category and sizes."""
+        if network in self.networks:
+            return self
+        if self.checkpoint(STAGES[network]).exists():  # its own is unfinished, and another must not pass for it
+            return None
+        for other in map(Model.open, shipped().values()):
+            if other.category == self.category and other.sizes[network] == self.sizes[network]:
+                return other if network in other.networks else None
+        return None
+
+    def digest(self, *networks: str) -> str:
+        """What identifies the weights of these networks."""
+        return "-".join(self._require(network).networks[network]["digest"] for network in networks)
+
+    def identity(self, *networks: str) -> dict[str, str]:
+        """The name, category and digest that results record."""
+        return {"name": self.folder.resolve().name, "category": self.category, "digest": self.digest(*networks)}
+
+    def build(self, network: str) -> nn.Module:
+        """Make a network of this model's sizes, with random weights."""
+        sizes = self.sizes[network]
+        if network == "segmenter":
+            from evobj.models.mask_transformer import MaskTransformer
+
+            return MaskTransformer(sizes, self.limits)
+        if network == "discerner":
+            from evobj.models.discerner import Discerner
+
+            return Discerner(sizes)
+        if network == "completer":
+            from evobj.models.completer import Completer
+
+            return Completer(sizes, self.limits)
+        from evobj.models.reconstructor import Reconstructor
+
+        return Reconstructor(sizes, self.limits)
+
+    def load(self, network: str, device: torch.device) -> Any:
+        """Read a network, in eval mode."""
+        holder = self._require(network)
+        path = holder._path(network)
+        with torch.random.fork_rng(devices=[]):  # loading a model leaves the caller's seed alone
+            net = holder.build(network)
+        try:
+            net.load_state_dict(load(path.read_bytes()))
+        except (SafetensorError, RuntimeError) as error:
+            raise UserError(f"{path}: these weights are damaged, or do not fit the sizes in {DESCRIPTION}") from error
+        return net.to(device).eval()
+
+    def store(self, network: str, net: nn.Module, origin: dict[str, Any]) -> None:
+        """Write a network, with matrices in half precision. It joins the model on disk at the next `save`."""
+        weights = {key: (value.half() if value.ndim > 1 else value).cpu() for key, value in net.state_dict().items()}
+        content = save(weights)
+        self.networks[network] = {"digest": hashlib.sha256(content).hexdigest()[:12], "origin": origin}
+        with atomic(self._path(network)) as partial:
+            partial.write_bytes(content)
+
+    def save(self) -> None:
+        """Write the description. File names hold digests, so this one atomic write switches to the new weights."""
+        stored = {key: getattr(self, key) for key in ("category", "min_score", "calibration", "networks", "shapes")}
+        stored |= {"limits": plain(self.limits), "sizes": {name: plain(sizes) for name, sizes in self.sizes.items()}}
+        write_json(self.folder / DESCRIPTION, {"format": FORMAT, "version": VERSION, **stored})
+        for network in self.networks:
+            for old in set(self.folder.glob(f"{network}-{'?' * 12}.safetensors")) - {self._path(network)}:
+                old.unlink()
+
+    def _path(self, network: str) -> Path:
+        return self.folder / Path(f"{network}-{self.networks[network]['digest']}.safetensors").name
+
+    def _require(self, network: str) -> "Model":
+        holder = self.holder(network)
+        if holder is None:
+            raise UserError(
+                f"{self.folder} has no finished {network}, and no shipped one can stand in for it. "
+                f"Make it with: {self.command(STAGES[network])}"
+            )
+        return holder
+
+    def checkpoint(self, stage: str) -> Path:
+        """Where a stage of training keeps its checkpoint. The model works without it."""
+        return self.folder / "checkpoints" / f"{stage}.safetensors"
+
+    def command(self, stage: str) -> str:
+        """The command that adds a pretraining stage to this model."""
+        return f"python -m evobj.pretrain {stage} --out {quoted(self.folder)}"
+
+
+def shipped() -> dict[str, Path]:
+    """The folders of the models in the package, by name."""
+    return {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"*/{DESCRIPTION}"))}
+
+
+def sizes_of(settings: Settings) -> dict[str, Any]:
+    """Each network's part of a recipe."""
+    return {network: getattr(settings, network) for network in STAGES}
+
+
+def library_of(category: str, options: dict[str, Any]) -> "Library":
+    """Load the shapes that a model's `shapes["options"]` name. Without a folder, these are the generated ones."""
+    from evobj.simulate.library import Library
+
+    folder = options.get("shapes")
+    return Library.load(
+        category,
+        Path(folder) if folder else None,
+        up=options.get("shapes_up"),
+        size=options.get("shapes_size"),
+        without=tuple(options.get("without") or ()),
+    )

@@ -1,0 +1,45 @@
+"""The reconstructor: a glimpse VAE that has only ever seen whole objects of one category."""
+
+import torch
+from torch import Tensor, nn
+
+from evobj.models.spair3d.glimpse import SEED_SPREAD, GlimpseEncoder, PointGraphDecoder
+from evobj.settings import Limits, ReconstructorSettings
+
+
+class Reconstructor(nn.Module):
+    """Redraws a whole shape as the nearest object that it knows."""
+
+    seeds: Tensor
+
+    def __init__(self, sizes: ReconstructorSettings, limits: Limits) -> None:
+        super().__init__()
+        self.sizes, self.scale = sizes, limits.max_radius
+        self.encoder = GlimpseEncoder(sizes.encoder_widths, 2 * sizes.latent)
+        self.decoder = PointGraphDecoder(sizes.latent, sizes.decoder_widths)
+        self.register_buffer("seeds", SEED_SPREAD * torch.randn(sizes.points, 3))  # fixed, so that rewards repeat
+
+    def forward(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
+        """Reconstruct upright shapes (B, N, 3), in metres. Returns (B, points, 3) in their frame, and the KL term (B,)."""
+        centre = shapes.mean(1, keepdim=True)
+        turn = _heading(local := (shapes - centre) / self.scale)
+        count, clouds = len(shapes), torch.arange(len(shapes), device=shapes.device)
+        code = self.encoder((local @ turn).flatten(0, 1), clouds.repeat_interleave(shapes.shape[1]), count)
+        mean, log_spread = code[:, : self.sizes.latent], code[:, self.sizes.latent :].tanh() * 2 - 2
+        z_what = mean + log_spread.exp() * torch.randn_like(mean) if self.training else mean
+        points = self.decoder(z_what, self.seeds.repeat(count, 1), clouds.repeat_interleave(len(self.seeds)))
+        divergence = (0.5 * (mean.square() + (2 * log_spread).exp() - 1) - log_spread).sum(1)
+        return points.unflatten(0, (count, -1)) @ turn.mT * self.scale + centre, divergence
+
+
+def _heading(shapes: Tensor) -> Tensor:
+    """Turns (B, 3, 3) about Z that spare the VAE from learning every heading of centred shapes (B, N, 3).
+
+    X goes where the shape leans (a chair's back), or along its length if it does not lean.
+    """
+    moments = shapes.mT @ shapes
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = (row.unbind(1) for row in moments.unbind(1))
+    leans = xz.square() + yz.square() > 0.005 * (xx + yy) * zz
+    angle = torch.where(leans, torch.atan2(yz, xz), 0.5 * torch.atan2(2 * xy, xx - yy))
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    return torch.stack([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], 1).unflatten(1, (3, 3))

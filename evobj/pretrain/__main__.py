@@ -1,0 +1,66 @@
+"""The `pretrain` command."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from evobj.command import run
+from evobj.errors import UserError
+
+
+def pretrain(
+    stage: Literal["discern", "complete", "reconstruct", "segment", "all"],
+    /,
+    shapes: Path | None = None,
+    category: str | None = None,
+    out: Path | None = None,
+    config: str | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    shapes_up: str | None = None,
+    shapes_size: float | None = None,
+    without: tuple[str, ...] = (),
+    device: str = "auto",
+) -> None:
+    """Learn an object from shapes, in simulated rooms. Repeat the command to resume it.
+
+    Options that are left out are those of the earlier stages in the same --out.
+
+    Args:
+        stage: The network to train, or all four.
+        shapes: A folder of meshes of the object, or one with a subfolder for each category.
+        category: The object to learn. The default is chair.
+        out: The model folder. The default is models/CATEGORY.
+        config: A TOML recipe, or the name of a shipped one.
+        seed: The default is 0.
+        steps: Steps for each network, in place of the recipe's. More steps extend a finished stage.
+        shapes_up: The meshes' up axis, such as +y.
+        shapes_size: The typical longest side of the object, in metres.
+        without: Families of generated shapes to leave out.
+        device: auto, cpu, cuda or cuda:N.
+    """
+    from evobj.pretrain.run import run_pretraining
+    from evobj.pretrain.stages import STAGES
+
+    if seed is not None and seed < 0:
+        raise UserError("--seed must not be negative")
+    options = {
+        "shapes": shapes and str(shapes.resolve()),
+        "shapes_up": shapes_up,
+        "shapes_size": shapes_size,
+        "without": list(without) or None,
+        "config": str(Path(config).resolve()) if config and Path(config).is_file() else config,
+        "seed": seed,
+    }
+    out = out or Path("models", Path(category or "chair").name)
+    run_pretraining(list(STAGES) if stage == "all" else [stage], out, category, options, steps, device)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    return run("pretrain", pretrain, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+"""A pretraining run: open or start its model folder, train the stages, and say what comes next."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evobj import ranks
+from evobj.checkpoints import check_empty, check_unchanged, claim
+from evobj.errors import UserError
+from evobj.files import quoted
+from evobj.inference.model import DESCRIPTION, Model, library_of, sizes_of
+from evobj.pretrain.finish import set_thresholds
+from evobj.pretrain.monitor import say
+from evobj.pretrain.stages import STAGES, pretrain
+from evobj.settings import load_recipe, plain
+
+
+def run_pretraining(
+    names: list[str], out: Path, category: str | None, options: dict[str, Any], steps: int | None, device_name: str
+) -> Model:
+    """Train the named stages into `out`.
+
+    Args:
+        names: Keys of `STAGES`.
+        out: A new folder, or a model that earlier stages made.
+        category: The target. None takes the model's, or "chair".
+        options: "config", "seed", and what `library_of` takes. Those that are None take the model's.
+        steps: Replaces the recipe's steps for each stage.
+        device_name: As `--device` takes it.
+    """
+    device = ranks.pick_device(device_name)
+    with ranks.joined(device), claim(out):
+        existing = Model.open(out) if (out / DESCRIPTION).is_file() else None
+        if existing is None:
+            check_empty(out)
+        elif existing.checkpoint("discovery").exists():
+            raise UserError(f"{out} holds a discovery run, which pretraining would overwrite. Give another --out")
+        options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
+        category = category or (existing.category if existing else "chair")
+        settings, library = load_recipe(options.get("config")), library_of(category, options)
+        model = Model(out, category, library.limits, sizes_of(settings), {"source": library.source, "options": options})
+        if existing:
+            check_unchanged(out, _definition(existing), _definition(model))
+            model = replace(existing, shapes=model.shapes)
+        ranks.gather(None)  # every rank has looked at the folder before anything is written to it
+        if not (existing or ranks.rank()):
+            model.save()
+        for name in names:
+            schedule = getattr(settings, name)
+            schedule = replace(schedule, steps=schedule.steps if steps is None else steps)
+            if pretrain(name, model, library, schedule, options.get("seed", 0), device) and not ranks.rank():
+                set_thresholds(model, library, settings.discovery.check_rooms, device)
+                model.save()
+            ranks.gather(None)
+        missing = [name for name, stage in STAGES.items() if model.holder(stage.network) is None]
+        following = f"python -m evobj.train --env folder --data YOUR_SCANS --model {quoted(out)}"
+        say(f"Stored in {out}. Next: {model.command(missing[0]) if missing else following}")
+    return model
+
+
+def _definition(model: Model) -> dict[str, Any]:
+    sizes = {network: plain(sizes) for network, sizes in model.sizes.items()}
+    return {"category": model.category, "shapes": model.shapes["source"], **sizes}
