@@ -81,7 +81,7 @@ class Frame:
         tilt = np.arccos(min(up @ AXES[direction], 1))
         if tilt > MAX_TILT:
             direction = _spell_up(up)
-        elif tilt:
+        elif tilt > 1e-3:
             direction += f" with a tilt of {np.degrees(tilt):.1f} degrees"
         source = {True: "given", False: "inferred"}
         heights = ", ".join(f"{height:.2f}" for height in self.floors)
@@ -136,7 +136,9 @@ def infer_frame(
         margin = max(margin, margin / _MARGIN * (high - low).max())
         return np.array([low - margin, high + margin])
 
-    frame = Frame(rotation, scale, origin, floors - floors[0], box(survey.sample, 1.0), up is not None, units is not None)
+    frame = Frame(
+        rotation, scale, origin, floors - floors[0], box(survey.sample, 1.0), up is not None, units is not None
+    )
     # The mean of all points, unlike that of a sample, does not move with their order or with NaNs among them.
     total, count = np.zeros(3), 0
     for _, upright, stray in frame._upright_chunks(points):
@@ -161,7 +163,9 @@ def parse_up(up: str | Sequence[float] | np.ndarray) -> np.ndarray:
     except (TypeError, ValueError):
         vector = np.zeros(0)
     if vector.shape != (3,) or not np.isfinite(vector).all() or not vector.any():
-        raise UserError(f"--up {up!r} is not a direction; give an axis such as z, +y or -y, or a vector such as 0,0.1,1")
+        raise UserError(
+            f"--up {up!r} is not a direction; give an axis such as z, +y or -y, or a vector such as 0,0.1,1"
+        )
     vector /= np.abs(vector).max()
     return vector / np.linalg.norm(vector)
 
@@ -206,7 +210,8 @@ def _level(survey: Survey, up: np.ndarray, scale: float) -> tuple[np.ndarray, np
     """The rotation that levels the scan, and its (S,) floor heights in metres above the survey's centre."""
     spacing = survey.spacing * scale
     flat_area = survey.normals.shape[1] * 4 * spacing**2
-    if flat_area > 1:  # square metres: a lone chair's seat and back are no guide
+    # A lone chair's seat and back are no guide, and neither are the chance patches of a shapeless cloud.
+    if flat_area > 1 and survey.flat_share > 0.15 and survey.normals.shape[1] >= 20:
         rotation = rotation_to_z(plumb(survey.normals, up))
         even = scale * rotation @ survey.even
         floors, scanned = find_floors(even, spacing)

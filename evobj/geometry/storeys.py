@@ -26,13 +26,13 @@ def find_floors(points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
     heights = np.sort(points[2])
     for half in (_LEVEL, _WARPED_LEVEL):
         levels, counts = _find_levels(heights, half)
-        areas = counts * spacing**2
-        if (lowest := _lowest_floor(heights, levels, areas)) is not None:
+        if (lowest := _lowest_floor(heights, levels, counts, half, spacing)) is not None:
             break
+    areas = counts * spacing**2
     floors = [_bottom(heights) if lowest is None else lowest]
     large = areas >= max(1.0, 0.04 * areas.max(initial=0))
     levels, areas = levels[large], areas[large]
-    last = np.array([_ends_at(heights, level, 1) for level in levels], bool)
+    last = np.array([_is_topmost(heights, level) for level in levels], bool)
     for level, area in zip(levels, areas, strict=True):
         if level < floors[-1] + _LOWEST_STOREY or level > heights[-1] - 0.6:
             continue
@@ -82,7 +82,9 @@ def _find_levels(heights: np.ndarray, half: float) -> tuple[np.ndarray, np.ndarr
     excess, noise = inside - np.minimum(under, over), inside**0.5
     # Where walls merely end, one side is empty too. A surface also tops the fuller side, or has a sharp core.
     sharp = (core > 0.55 * inside + noise) & (half == _LEVEL)
-    peaks = (excess > 0.4 * inside) & (excess > 3 * noise) & (sharp | (inside > 1.5 * np.maximum(under, over) + 2 * noise))
+    peaks = (
+        (excess > 0.4 * inside) & (excess > 3 * noise) & (sharp | (inside > 1.5 * np.maximum(under, over) + 2 * noise))
+    )
     middles = heights[(edges[1] + edges[4]) // 2]
     found = []
     while peaks.any() and len(found) < 500:
@@ -92,22 +94,28 @@ def _find_levels(heights: np.ndarray, half: float) -> tuple[np.ndarray, np.ndarr
     return middles[found], excess[found]
 
 
-def _ends_at(heights: np.ndarray, level: float, direction: int) -> bool:
-    """Whether the scan mostly stops at `level`, going up (1) or down (-1)."""
-    below, above = (_count_between(heights, level + start, level + start + 0.25) for start in (-0.4, 0.15))
-    return above <= 0.4 * below if direction > 0 else below <= 0.5 * above
+def _is_topmost(heights: np.ndarray, level: float) -> bool:
+    """Whether the scan mostly stops at `level`, as it does at a ceiling."""
+    return _count_between(heights, level + 0.15, level + 0.4) <= 0.4 * _count_between(
+        heights, level - 0.4, level - 0.15
+    )
 
 
-def _lowest_floor(heights: np.ndarray, levels: np.ndarray, areas: np.ndarray) -> float | None:
+def _lowest_floor(
+    heights: np.ndarray, levels: np.ndarray, counts: np.ndarray, half: float, spacing: float
+) -> float | None:
     """The largest level at which the scan begins. Under a table top or a bed, walls and legs go on."""
-    beneath = heights.searchsorted(levels - UNDER_FLOOR) / len(heights)
-    for index in np.argsort(-areas):
-        begins = beneath[index] < 0.04 or (beneath[index] < 0.12 and _ends_at(heights, levels[index], -1))
-        if begins and areas[index] >= 0.2:
-            # A drifting scan's floor sags at the ends, and shows there as a lesser level just under the main one.
-            main = (np.abs(levels - levels[index]) < 0.35) & (areas > 2 * areas[index])
-            return float(levels[main.argmax() if main.any() else index])
-    return None
+    beneath = heights.searchsorted(levels - half - 0.02)
+    least = np.clip(0.02 * len(heights), 0.2 / spacing**2, 3 / spacing**2) * (1 if half == _LEVEL else 3)
+    # Deep under a floor there is next to nothing. A warped one has its own skirts close beneath it.
+    deep = heights.searchsorted(levels - 0.25)
+    fit = (beneath < 0.12 * len(heights)) & (beneath < 0.7 * counts) & (deep < 0.3 * counts) & (counts >= least)
+    if not fit.any():
+        return None
+    index = np.argmax(fit * counts)
+    # A drifting scan's floor sags at the ends, and shows there as a lesser level just under the main one.
+    main = (np.abs(levels - levels[index]) < 0.35) & (counts > 2 * counts[index])
+    return float(levels[main.argmax() if main.any() else index])
 
 
 def _bottom(heights: np.ndarray) -> float:
@@ -131,5 +139,5 @@ def _is_stood_on(points: np.ndarray, level: float, side: float) -> bool:
     rise = np.sort(rise[nearby[column]])
     over, under = np.array([0.1, 0.25, 0.5, 0.9]), np.linspace(-1.7, -0.2, 6)
     standing = np.min(np.diff(rise.searchsorted(over)) / np.diff(over))
-    hanging = np.median(np.diff(rise.searchsorted(under)) / np.diff(under))
+    hanging = np.sort(np.diff(rise.searchsorted(under)) / np.diff(under))[1]  # a layer with walls only
     return standing > max(0.6 * hanging, 0.02 * _count_between(rise, -_LEVEL, _LEVEL))

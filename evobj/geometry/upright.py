@@ -12,12 +12,12 @@ AXES = {sign + name: np.eye(3)[i] * float(sign + "1") + 0.0 for i, name in enume
 MAX_TILT = np.radians(18)
 
 # Scores are rough log-odds. These are the odds before looking at the scan.
-_UP_ODDS = {"+z": 0.0, "+y": -3.0, "-y": -5.0, "-z": -5.0, "+x": -5.0, "-x": -5.0}
+_UP_ODDS = {"+z": 0.0, "+y": -3.0, "-y": -4.2, "-z": -5.0, "+x": -4.6, "-x": -4.6}
 _OBLIQUE_ODDS = -6.0
-_UNIT_ODDS = {"m": 0.0, "cm": -2.0, "mm": -2.0, "ft": -2.5, "in": -3.0}
+_UNIT_ODDS = {"m": 0.0, "cm": -2.0, "mm": -2.0, "ft": -3.0, "in": -3.0}
 # The odds of a storey's height in metres, with a ceiling and without one.
-_HEIGHTS = (0.03, 0.15, 0.4, 0.7, 1.3, 1.9, 2.3, 3.2, 4.0, 6.0, 10.0, 20.0, 50.0, 500.0)
-_CLOSED_ODDS = (-14, -10, -7, -5, -4, -1.5, 0, 0, -0.6, -1.6, -3, -5, -9, -16)
+_HEIGHTS = (0.03, 0.15, 0.4, 0.7, 1.3, 1.9, 2.3, 3.1, 3.8, 6.0, 10.0, 20.0, 50.0, 500.0)
+_CLOSED_ODDS = (-14, -10, -7, -5, -4, -1.5, 0, 0, -1, -1.8, -3, -5, -9, -16)
 _OPEN_ODDS = (-10, -7, -3.5, -1.2, -0.5, 0, 0, 0, -1.2, -2.5, -4, -6, -9, -16)
 _DESK_BANDS = np.array([0.70, 0.73, 0.76]) + np.array([[-0.12], [-0.04], [0.04], [0.12]])
 _SIZES = (0.2, 8000.0)  # metres: the smallest and largest scans for which units are guessed
@@ -37,7 +37,7 @@ def rank_readings(survey: Survey, up: np.ndarray | None, scale: float | None) ->
     size = float(np.ptp(survey.even, axis=1).max())
     scales = {UNITS[name]: odds for name, odds in _UNIT_ODDS.items() if _SIZES[0] <= size * UNITS[name] <= _SIZES[1]}
     # A cloud without surfaces says little about rooms, so the defaults stand unless its size rules them out.
-    trust = float(np.clip(survey.flat_share / 0.1, 0.2, 1))
+    trust = float(np.clip(min(survey.flat_share / 0.1, survey.normals.shape[1] / 50), 0.2, 1))
     readings = []
     for axis, signs in _candidate_axes(survey.normals, up):
         points = rotation_to_z(axis) @ survey.even
@@ -117,7 +117,7 @@ def _room_cues(points: np.ndarray, column: np.ndarray, spacing: float) -> dict[s
     height = points[2] - floors[storey]
     heights = np.sort(height)
     top = max(float(heights[int(0.98 * len(heights))]), 0.01)
-    column = column * len(floors) + storey
+    plan, column = column.max() + 1, column * len(floors) + storey
     used = np.bincount(column) > 0
     columns, column_area = used.sum(), 4 * spacing**2
     padded = columns + 4 / column_area  # four more square metres, so that a small scan proves little
@@ -130,23 +130,27 @@ def _room_cues(points: np.ndarray, column: np.ndarray, spacing: float) -> dict[s
     low, high = holds(0.25, min(1.0, waist)), holds(waist, np.clip(top - 0.3, 1.9, 3.0))
     closed = np.clip(np.mean(holds(0.85 * top, np.inf) & ~holds(0.55 * top, 0.8 * top)) / 0.3 - 0.5, 0, 1)
     # Seats and tables have free air above and below. Walls have little like that, and ceilings less.
-    hovering = holds(0.35, min(0.85, waist)) & ~high & ~holds(0.12, 0.3)
+    hovering = holds(0.35, min(0.85, waist)) & ~holds(waist, 2.1) & ~holds(0.12, 0.3)
     furniture = np.sum(hovering & floor) if scanned else 0.15 * np.sum(hovering)
     # A level surface puts four points in each column that it covers.
     under, at, over = np.diff(heights.searchsorted(_DESK_BANDS), axis=0) / 4
     desks = max((at - np.maximum(under, over)).max(), 0) * (top > 1)
-    layers = np.diff(heights.searchsorted(np.linspace(0.2, 0.8, 16) * top)) / 4
+    layers = np.diff(heights.searchsorted(np.linspace(0.2, 0.8, 16) * min(top, 2.7))) / 4
     slabs = np.maximum(layers - 1.5 * np.sort(layers)[7], 0).sum() / columns
+    # Read in too large a unit, table tops pass for an upper floor, but they cover little of the plan.
+    least_floor = np.bincount(np.flatnonzero(used) % len(floors), floor).min() / plan
     width = (columns * column_area / len(floors)) ** 0.5
-    log_top, log_heights = np.log(top), np.log(_HEIGHTS)
+    bare = top < 0.1 and width > 1  # nothing but a floor, whose height says nothing
+    log_top, log_heights = np.log(2.5 if bare else top), np.log(_HEIGHTS)
     return {
         "height": closed * np.interp(log_top, log_heights, _CLOSED_ODDS)
         + (1 - closed) * np.interp(log_top, log_heights, _OPEN_ODDS),
         "shaft": -2 * np.clip(top / 2 - 2, 0, 1) * np.clip(2 * top / width - 0.5, 0, 1),  # a tall hall is wide too
         "slabs": -8 * max(slabs - 0.35, 0),  # floors part of the way up mean that these are several storeys
-        "floor": 2 * floor.mean(),
-        "storeys": 3 * (len(floors) > 1) * floor.mean() * np.clip(width / 4 - 1, 0, 1),
-        "furniture": 50 * min(furniture / padded, 0.08),
-        "desks": 20 * min(desks / padded, 0.08),
+        "floor": 3 * floor.mean() if scanned else 1.2,
+        "recesses": -15 * min(holds(-np.inf, -0.25).mean(), 0.08),  # walls have doors and niches; floors do not
+        "storeys": (len(floors) > 1) * np.clip(10 * least_floor - 3, -1.5, np.clip(width / 2 - 2, 0, 2)),
+        "furniture": 50 * min(furniture / padded, 0.07),
+        "desks": 35 * min(desks / padded, 0.06),
         "low": 5 * np.clip((np.sum(low & ~high) - np.sum(high & ~low)) / padded, -0.25, 0.25),
     }
