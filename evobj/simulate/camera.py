@@ -11,6 +11,7 @@ from evobj.geometry.kernels import serial
 from evobj.simulate.parts import Mesh, Vector, rotation
 
 _NEAR = 0.05
+_OVERLAP = 1e-6  # pixels: keeps rounding from opening cracks between triangles
 _STEP = 0.06  # metres: a change of depth between pixels that counts as an edge
 
 
@@ -139,9 +140,9 @@ def _rasterise(
             for k in range(3):
                 slope, value = edges[k, 0], edges[k, 1] * row + edges[k, 2]
                 if slope * volume > 0:
-                    start = max(start, -value / slope)
+                    start = max(start, -value / slope - _OVERLAP)
                 elif slope * volume < 0:
-                    stop = min(stop, -value / slope)
+                    stop = min(stop, -value / slope + _OVERLAP)
                 elif value * volume < 0:
                     stop = -1.0
             if start > stop:

@@ -81,16 +81,17 @@ def read_collection(folder: Path, category: str, up: str | None, size: float | N
     """
     if size is not None and not 0.05 <= size <= 5:
         raise UserError(f"--shapes-size {size} is not between 0.05 and 5. Give the typical longest side in metres.")
+    if up is not None:
+        up = up.lower() if up.startswith(("+", "-")) else f"+{up.lower()}"
+        if up not in _UPRIGHT:
+            raise UserError(f"--shapes-up is not an axis. Use one of {', '.join(_UPRIGHT)}.")
     files = _find(folder, category)
     raw = {name: [_read(path) for path in paths] for name, paths in files.items()}
     paths = [path.absolute() for group in files.values() for path in group]
     shapenet = all(path.name in ("model.obj", "model_normalized.obj") for path in paths)
     modelnet = all(path.suffix.lower() == ".off" and path.parent.name in ("train", "test") for path in paths)
     gltf = all(path.suffix.lower() == ".glb" for path in paths)
-    up = up or ("+y" if shapenet or gltf else "+z" if modelnet else _resting_axis(folder, raw))
-    upright = _UPRIGHT.get(up.lower() if up[0] in "+-" else f"+{up.lower()}")
-    if upright is None:
-        raise UserError(f"--shapes-up {up!r} is not an axis. Use one of {', '.join(_UPRIGHT)}.")
+    upright = _UPRIGHT[up or ("+y" if shapenet or gltf else "+z" if modelnet else _resting_axis(folder, raw))]
 
     sides = {name: np.array([max(mesh.size) for mesh in group]) for name, group in raw.items()}
     unitless = shapenet or modelnet
@@ -128,25 +129,26 @@ def _find(folder: Path, category: str) -> dict[str, list[Path]]:
             groups.setdefault(plain_name(steps[0]) if len(steps) > 1 else "", []).append(path)
     if not groups:
         raise UserError(f"{folder} holds no meshes. --shapes reads {', '.join(SUFFIXES)} files.")
-    akin = [name for name in groups if name and kind_of(name) == kind_of(category)]
-    targets = [path for name in akin if category in (name, kind_of(name)) for path in groups[name]]
-    if targets:
-        others = {name: paths for name, paths in groups.items() if name and name not in akin}
-    elif "" in groups or groups.keys() <= {"train", "test", "val"} or all(len(g) == 1 for g in groups.values()):
-        known = sorted(name for name in groups if name in _KIND_OF_WORD and kind_of(name) != kind_of(category))
-        if known:
-            raise _no_category(folder, category, known)
-        targets, others = [path for paths in groups.values() for path in paths], {}
-    else:
-        raise _no_category(folder, category, sorted(groups))
-    return {category: _spread(targets, MAX_TARGETS)} | {name: _spread(g, MAX_OTHERS) for name, g in others.items()}
+    kind, own = kind_of(category), plain_name(folder.resolve().name)
+    akin = [name for name in groups if name and kind_of(name) == kind]
+    foreign = [name for name in (*groups, own) if kind_of(name) != kind and _is_category(name)]
+    # A flat folder may be split into train and test, or keep each model in a folder of its own.
+    flat = groups.keys() <= {"", "train", "test", "val"} or all(len(paths) == 1 for paths in groups.values())
+    if flat and not foreign and category not in groups:
+        return {category: _spread([path for paths in groups.values() for path in paths], MAX_TARGETS)}
+    targets = [path for name in akin if category in (name, kind) for path in groups[name]]
+    if not targets:
+        names = foreign if flat else sorted(filter(None, groups))
+        raise UserError(
+            f"{folder} has no meshes of {category!r}; it has {', '.join(names[:20])}. "
+            "Name one with --category, or give a folder that holds only the target's meshes."
+        )
+    others = {name: _spread(paths, MAX_OTHERS) for name, paths in groups.items() if name and name not in akin}
+    return {category: _spread(targets, MAX_TARGETS)} | others
 
 
-def _no_category(folder: Path, category: str, names: list[str]) -> UserError:
-    return UserError(
-        f"{folder} has no subfolder for {category!r}; it has {', '.join(names[:20])}. "
-        "Name one with --category, or give a folder that holds only the target's meshes."
-    )
+def _is_category(name: str) -> bool:
+    return kind_of(name) in _KIND_OF_WORD or name in _SYNSETS.values()
 
 
 def _spread(paths: list[Path], limit: int) -> list[Path]:
@@ -157,7 +159,7 @@ def _read(path: Path) -> Mesh:
     import trimesh
 
     try:
-        mesh = trimesh.load_scene(path, process=False, skip_materials=True).to_mesh()
+        mesh = trimesh.load_mesh(path, process=False, skip_materials=True)
         vertices, faces = np.asarray(mesh.vertices, np.float32), np.asarray(mesh.faces, np.int32)
         usable = len(faces) > 0 and np.isfinite(vertices[faces]).all() and mesh.area > 0
     except Exception as error:  # trimesh's parsers raise many types on damaged files

@@ -13,36 +13,22 @@ from evobj.simulate.stage import CELL, Placed, Pose, Stage
 EMPTY_SHARE = 0.11  # of rooms have no target
 
 # Factors on how often each family is drawn, by the place that it is wanted for.
-_BULKY = {
-    "armchair": 0.15,
-    "recliner": 0.03,
-    "framed_armchair": 0.4,
-    "lounger": 0.1,
-    "saucer": 0,
-    "auditorium": 0,
-    "beam": 0,
-}
-_AT_TABLE = _BULKY | {"tablet_arm": 0, "tub": 0.8}
+_COMPACT = {"armchair": 0.15, "recliner": 0.03, "framed_armchair": 0.4, "lounger": 0.1, "saucer": 0}
+_LOOSE = {"auditorium": 0, "beam": 0}
+_AT_TABLE = _COMPACT | _LOOSE | {"tablet_arm": 0, "tub": 0.8}
 _AT_DESK = _AT_TABLE | {"office": 3, "meshes": 0.6}
-_EASY = {
-    "*": 0.06,
-    "saucer": 1,
-    "armchair": 1.2,
-    "recliner": 1,
-    "framed_armchair": 1,
-    "tub": 1,
-    "lounger": 1,
-    "meshes": 0.6,
-}
-_IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.3, "framed_armchair": 1.6}
-_IN_THEATRE = _BULKY | {"auditorium": 30, "beam": 6, "tablet_arm": 4, "office": 0.2, "meshes": 0.4}
-_TO_SIT_AT = {"desk": 0.1, "coffee_table": 0, "side_table": 0, "meshes": 0.6}
+_BULKY = ("armchair", "recliner", "framed_armchair", "tub", "lounger", "saucer")
+_EASY = {"*": 0.05, "meshes": 0.4} | dict.fromkeys(_BULKY, 1)
+_ALONE = _LOOSE | {"armchair": 2, "recliner": 2}
+_IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.4, "framed_armchair": 2, "armchair": 2, "meshes": 0.8}
+_IN_THEATRE = _COMPACT | {"auditorium": 30, "beam": 6, "tablet_arm": 4, "office": 0.2, "meshes": 0.4}
+_TO_SIT_AT = {"desk": 0.1, "coffee_table": 0, "side_table": 0, "console": 0, "meshes": 0.5}
 _DESK = {"*": 0, "desk": 1, "dining_table": 0.2, "meshes": 0.4}
 _COFFEE = {"*": 0, "coffee_table": 1, "meshes": 0}
 _SIDE = {"*": 0, "side_table": 1, "meshes": 0}
 
 _BY_WALL = {
-    "cabinet": 5, "shelf": 4, "nightstand": 2, "sofa": 2, "appliance": 1.5, "radiator": 1.2, "door": 1.5, "column": 1.2,
+    "cabinet": 5, "shelf": 4, "nightstand": 2, "sofa": 3.5, "appliance": 1.5, "radiator": 1.2, "door": 1.5, "column": 1.2,
     "curtain": 1, "bench": 1, "counter": 0.7, "toilet": 0.7, "sink": 0.4, "stairs": 0.3, "bicycle": 0.3, "bin": 3,
     "box": 2, "cart": 0.7, "suitcase": 0.7, "partition": 0.5, "table": 1, "jumble": 3, "coats": 1,
 }  # fmt: skip
@@ -70,15 +56,24 @@ def furnish(s: Stage) -> None:
     empty = d.chance(EMPTY_SHARE)
     s.quota = 0 if empty else max(1, round(area * d(0.35, 1.2)))
     groups: dict[Callable[[Stage], None], float] = {
-        _table_group: 5, _desk_group: 5, _lounge: 3.5, _row: 2.8, _lone_chair: 2, _service: 2,
+        _table_group: 3.5, _desk_group: 5, _lounge: 5.5, _row: 2.8, _lone_chair: 2, _service: 2,
     }  # fmt: skip
     if s.library.kind not in ("chair", "table"):
         groups[_targets] = 12
+    if s.library.kind == "table":
+        groups |= {_desk_group: 9, _row: 1, _lone_chair: 1, _targets: 3}
     if empty:
         groups[_service] = 25
+    elif s.library.kind not in ("chair", "table"):
+        _targets(s)
     elif d.chance(0.08 if s.library.kind == "chair" else 0.02):
         s.quota = round(area * 1.5)
         _theatre(s)
+    elif d.chance(0.24 if s.library.kind == "chair" else 0.1):
+        s.quota = round(area)
+        _table_group(s, margin=1.2)  # first, while there is space all round it
+    elif d.chance(0.2):
+        _lounge(s)
     theme = d.pick(groups)
     for _ in range(round(area / 3.2 * d(0.7, 1.4)) or 1):
         (theme if d.chance(0.45) else d.pick(groups))(s)
@@ -105,17 +100,24 @@ def _nudge(s: Stage, shape: Shape, pose: Pose, push: float) -> None:
     s.put(shape, pose.at(0, 0, turn), push=push, veer=-turn)
 
 
-def _put_by_wall(s: Stage, shape: Shape | None, tries: int = 3) -> Placed | None:
-    for _ in range(tries if shape else 0):
+def _put_by_wall(s: Stage, shape: Shape | None) -> Placed | None:
+    if shape is None:
+        return None
+    for _ in range(4):
+        pose, (width, depth, _) = s.by_wall(*shape.mesh.size[:2]), shape.mesh.size
         push, veer = s.dice.maybe(0.5, 0.2, 0.7), s.dice.sign() * math.pi / 2  # along the wall, up to a neighbour
-        if shape and (placed := s.put(shape, s.by_wall(*shape.mesh.size[:2]), push=push, veer=veer)):
+        if (width < 0.6 or s.is_bare(pose, width, depth)) and (placed := s.put(shape, pose, push=push, veer=veer)):
             return placed
     return None
 
 
 def _put_in_open(s: Stage, shape: Shape | None, margin: float) -> Placed | None:
-    for _ in range(4 if shape else 0):
-        if shape and (placed := s.put(shape, s.anywhere(min(shape.mesh.size[:2]) / 2 + margin))):
+    if shape is None:
+        return None
+    width, depth, _ = shape.mesh.size
+    for _ in range(4):
+        pose = s.anywhere(min(width, depth) / 2 + margin)
+        if s.is_bare(pose, width, depth) and (placed := s.put(shape, pose)):
             return placed
     return None
 
@@ -151,12 +153,14 @@ def _with_jacket(chair: Shape, d: Dice) -> Shape:
     return Shape(parts.mesh(), chair.target)
 
 
-def _seat(s: Stage, shape: Shape | None, pose: Pose, push: float = 0.0, veer: float = 0.0) -> Placed | None:
+def _seat(
+    s: Stage, shape: Shape | None, pose: Pose, push: float = 0.0, veer: float = 0.0, snug: bool = False
+) -> Placed | None:
     """Put a chair, and now and then leave something on it."""
     d = s.dice
     if shape and shape.mesh.size[1] < 0.75 and d.chance(0.05):
         shape = _with_jacket(shape, d)
-    placed = s.put(shape, pose, push=push, veer=veer)
+    placed = s.put(shape, pose, push=push, veer=veer, snug=snug)
     if placed and d.chance(0.13):
         thing = s.draw(d.pick({"pillow": 4, "backpack": 2, "trinket": 1, "pile": 1}))
         if thing and max(thing.mesh.size) < 0.6:
@@ -172,13 +176,15 @@ def _draw_up(s: Stage, chair: Shape | None, edge: Pose, tidy: float) -> None:
     tucked = d.chance(tidy)
     turn = d.gauss(0, 0.1) if tucked else d.gauss(0, 0.45) if d.chance(0.75) else d.angle()
     push = depth if tucked else d(0, 0.6) * depth
-    if not _seat(s, chair, edge.at(d.gauss(0, 0.03), depth / 2 + (0.05 if tucked else d(0.08, 0.35)), turn), push):
-        _seat(s, chair, edge.at(0, depth * d(0, 0.4), turn * 0.3), push)
+    if not _seat(
+        s, chair, edge.at(d.gauss(0, 0.03), depth / 2 + (0.05 if tucked else d(0.08, 0.35)), turn), push, snug=tucked
+    ):
+        _seat(s, chair, edge.at(0, depth * d(0, 0.4), turn * 0.3), push, snug=True)
 
 
-def _table_group(s: Stage) -> None:
+def _table_group(s: Stage, margin: float = 0.7) -> None:
     d, shape = s.dice, s.draw("table", _TO_SIT_AT)
-    table = _put_by_wall(s, shape) if d.chance(0.25) else _put_in_open(s, shape, 0.7)
+    table = _put_by_wall(s, shape) if d.chance(0.2) else _put_in_open(s, shape, margin)
     if table is None:
         return
     width, depth, _ = table.shape.mesh.size
@@ -186,7 +192,7 @@ def _table_group(s: Stage) -> None:
         s.put(shape, table.pose.at(0, depth + 0.1), push=0.1)
     chair = s.draw("chair", _AT_TABLE) if d.chance(0.94) else s.draw("stool")
     if chair:
-        pitch, tidy, full, mixed = chair.mesh.size[0] + d.log(0.03, 0.35), d(0.1, 1), d(0.55, 1.1), d.chance(0.2)
+        pitch, tidy, full, mixed = chair.mesh.size[0] + d.log(0.03, 0.35), d(0.25, 1), d(0.65, 1.2), d.chance(0.2)
         edges = []
         if abs(width - depth) < 0.15 * width and d.chance(0.6):
             count, start = max(2, int(math.pi * (width + 0.15) / pitch)), d.angle()
@@ -200,7 +206,7 @@ def _table_group(s: Stage) -> None:
         for edge in edges:
             if d.chance(full):
                 _draw_up(s, s.draw("chair", _AT_TABLE) if mixed and d.chance(0.5) else chair, edge, tidy)
-    _litter(s, table, d.maybe(0.6, 0.2, 1.2))
+    _litter(s, table, d.maybe(0.65, 0.2, 2))
 
 
 def _desk_group(s: Stage) -> None:
@@ -216,11 +222,11 @@ def _desk_group(s: Stage) -> None:
             s.put(s.draw(d.choice(("nightstand", "printer", "bin"))), placed.pose.at(d.sign() * (width / 2 - 0.3), 0))
         for along in (-0.25, 0.25) if width > 1.5 and d.chance(0.25) else (d(-0.18, 0.18),):
             if d.chance(0.9):
-                _draw_up(s, chair, placed.pose.at(along * width, front, math.pi), 0.4)
+                _draw_up(s, chair, placed.pose.at(along * width, front, math.pi), 0.5)
         for _ in range(d.choice((0, 1, 1, 2))):
             pose = placed.pose.at(d(-0.3, 0.3) * width, depth / 2 - d(0.15, 0.3), d.gauss(0, 0.25))
             _put_on(s, placed, s.draw("monitor"), pose)
-        _litter(s, placed, d(0.3, 1.8))
+        _litter(s, placed, d.log(0.3, 3.5))
     if d.chance(0.25):
         _draw_up(s, s.draw("chair", _AT_TABLE), desk.pose.at(d(-0.3, 0.3), depth / 2), 0.2)
 
@@ -254,13 +260,13 @@ def _lounge(s: Stage) -> None:
             _seat(s, chair if d.chance(0.8) else s.draw("chair", _EASY), pose)
 
 
-def _line(s: Stage, chair: Shape, middle: Pose, count: int, gap: float, jitter: float) -> None:
+def _line(s: Stage, chair: Shape, middle: Pose, count: int, gap: float, jitter: float, z: float = 0.0) -> None:
     """Put copies side by side. Those of a tight row may touch, so each is checked only against other things."""
     d, pitch = s.dice, chair.mesh.size[0] + gap
     poses = [
         middle.at((k - (count - 1) / 2) * pitch, -abs(d.gauss(0, jitter)), d.gauss(0, jitter)) for k in range(count)
     ]
-    s.put_together(chair, [pose for pose in poses if d.chance(0.95)])
+    s.put_together(chair, [pose for pose in poses if d.chance(0.95)], z)
 
 
 def _row(s: Stage) -> None:
@@ -282,12 +288,15 @@ def _theatre(s: Stage) -> None:
     table = s.draw("table", {"*": 0, "dining_table": 1, "meshes": 0}) if desks else None
     pitch += table.mesh.size[1] if table else 0
     count = max(2, int(length * d(0.6, 1) / (width + gap)))
-    for row in range(max(2, int(s.side(side + 1)[1] * d(0.65, 1) / pitch))):
-        middle = front.at(stagger * (row % 2), -depth / 2 - 0.1 - row * pitch)
-        _line(s, chair, middle, count, gap, gap * d(0, 0.5))
-        for k in (-1, 0, 1) if table else ():
-            if table:
-                s.put(table, middle.at(k * (table.mesh.size[0] + 0.04), -(depth + table.mesh.size[1]) / 2 - 0.04))
+    rows, rise = max(2, int(s.side(side + 1)[1] * d(0.65, 1) / pitch)), 0 if table else d.maybe(0.25, 0.04, 0.15)
+    for row in range(rows):
+        middle, z = front.at(stagger * (row % 2), -depth / 2 - 0.1 - row * pitch), min(rise * (rows - 1 - row), 0.5)
+        _line(s, chair, middle, count, gap, gap * d(0, 0.5), z)
+        if z:
+            s.raise_floor(front.at(0, -(row + 0.5) * pitch - 0.04), length, pitch, z)
+        if table:
+            (long, deep, _), ahead = table.mesh.size, middle.at(0, -depth / 2 - 0.04)
+            s.put_together(table, [ahead.at(k * (long + 0.02), -deep / 2) for k in (-1, 0, 1)])
 
 
 def _lone(s: Stage, kind: str, favour: Mapping[str, float] | None = None) -> None:
@@ -305,7 +314,7 @@ def _lone(s: Stage, kind: str, favour: Mapping[str, float] | None = None) -> Non
 
 
 def _lone_chair(s: Stage) -> None:
-    _lone(s, "chair", {"auditorium": 0, "beam": 0})
+    _lone(s, "chair", _ALONE)
 
 
 def _targets(s: Stage) -> None:

@@ -49,7 +49,7 @@ def make_room(
         library: The shapes, and which are targets.
         seed: One or more non-negative integers.
         scanner: "handheld", "tripod", "tablet" or "laser". None draws one; the furniture is the same either way.
-        size: The range of the room's sides, in metres.
+        size: The range of the room's sides, in metres. A room grows if no target would fit in it.
         top: Leave out what is higher than this. None gives full walls, and sometimes a ceiling.
     """
     if scanner is not None and scanner not in SCANNERS:
@@ -57,8 +57,8 @@ def make_room(
     if not 1.5 <= size[0] <= size[1] <= 20:
         raise UserError(f"Room sides of {size[0]} to {size[1]} m are not a range within 1.5 to 20 m.")
     d = Dice(int(np.random.default_rng(seed).integers(2**63)))
+    width, depth = (max(d(*size), 2 * library.limits.min_radius + 0.8) for _ in range(2))
     # A small room mostly stands for a part of a larger one, and so lacks some walls.
-    width, depth = d(*size), d(*size)
     walled = 0.95 if top is None and min(width, depth) >= 4 else 0.55
     stage = Stage(library, d, width, depth, [d.chance(walled) for _ in range(4)])
     furnish(stage)
@@ -97,6 +97,8 @@ def _building(p: Parts, stage: Stage, height: float, ceiling: bool) -> None:
     d = stage.dice
     for z in (-0.05, height + 0.05) if ceiling else (-0.05,):
         p.box((stage.width / 2, stage.depth / 2, z), (stage.width + 1, stage.depth + 1, 0.1))
+    for platform in stage.platforms:
+        p.add(platform)
     if d.chance(0.15):
         rug = stage.anywhere(1.2)
         p.box((rug.x, rug.y, 0), (d(1, 2.2), d(0.8, 1.6), d(0.02, 0.05)), yaw=rug.yaw)

@@ -65,7 +65,7 @@ SCANNERS = {
         dark=0.08, ghost=0.0,
     ),
 }  # fmt: skip
-_THINNED_SHARE = 0.2
+_THINNED_SHARE = 0.15
 _THINNED_DENSITY = (140, 700)
 
 
@@ -84,10 +84,12 @@ def scan(stage: Stage, scene: Mesh, owner: np.ndarray, scanner: Scanner, top: fl
     """
     d, rng = stage.dice, stage.dice.arrays()
     density = d.log(*(_THINNED_DENSITY if d.chance(_THINNED_SHARE) else scanner.density))
-    cell = min(max(0.7 / math.sqrt(density), 0.02 if scanner.melt[1] else 0.012), 0.028)
+    fused = scanner.melt[1] > 0
+    # Cells as large as the spacing give a mesh's even points; smaller ones, thinned, give random samples.
+    cell = min(max(d.choice((0.7, 1.0)) / math.sqrt(density), 0.02 if fused else 0.012), 0.028)
     if scanner.stations:
         views, spread = _panoramas(stage, d(*scanner.stations), top > 2), 1.0
-        pixels = 3.6 / max(cell, 0.02 if scanner.melt[1] else 0.015)
+        pixels = 3.6 / max(cell, 0.02 if fused else 0.015)
     else:
         views, spread = _walk(stage, top), d(0.6, 0.8)
         pixels = 4.4 * spread / cell
@@ -147,7 +149,7 @@ def _returned(
     scanner: Scanner,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Return (N,) bool: false on dark or shiny patches, and on thin parts that were lost."""
+    """Return (N,) bool: false on dark or shiny patches, on parts that were lost, and where nobody scanned."""
     d = stage.dice
     # A point is lost where a random field exceeds its material's level. Copies of one model share their levels.
     models = {}
@@ -163,6 +165,11 @@ def _returned(
     levels = np.array([*(models[thing.shape] for thing in stage.placed), building], np.float32)
     field = 0.8 * waves(points, rng, d(0.5, 1.3))[:, 0] + 0.55 * waves(points, rng, d(0.15, 0.35))[:, 0]
     keep = field < levels[things, material]
+    if not scanner.stations and d.chance(0.3):  # the scan ends at a ragged edge, through whatever stands there
+        edge, _ = stage.side(d.randrange(4))
+        outward = np.array([-math.sin(edge.yaw), math.cos(edge.yaw), d(0, 0.5)], np.float32)
+        beyond = (points - np.array([edge.x, edge.y, 0], np.float32)) @ outward
+        keep &= beyond + 0.25 * waves(points, rng, 1.5)[:, 0] < -d(-0.2, 0.5)
     if d.chance(0.05):
         keep &= points[:, 2] > d(0.02, 0.06)
     if scanner.stations and d.chance(0.5):

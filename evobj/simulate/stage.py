@@ -10,11 +10,13 @@ import numpy as np
 from evobj.geometry.kernels import serial
 from evobj.simulate.dice import Dice
 from evobj.simulate.library import Library, Shape
-from evobj.simulate.parts import Mesh, rotation
+from evobj.simulate.parts import Mesh, Parts, rotation
 
 CELL = 0.03  # metres: the step of the occupancy grid, and so about the gap between things that touch
 _OVERHANG = 0.25  # how far things may reach past a side that has no wall
 _HEADROOM = 2.7
+_STILL = np.zeros(3, np.float32)
+_SLIM = np.diag([0.88, 0.97, 0.9])
 
 
 class Pose(NamedTuple):
@@ -46,12 +48,14 @@ class Stage:
     Attributes:
         walls: Whether there is a wall at y = depth, x = 0, y = 0 and x = width. Without one, the room is a part
             of a larger one.
+        platforms: Raised parts of the floor.
         quota: How many more targets may be put.
     """
 
     def __init__(self, library: Library, dice: Dice, width: float, depth: float, walls: list[bool]) -> None:
         self.library, self.dice, self.width, self.depth, self.walls = library, dice, width, depth, walls
         self.placed: list[Placed] = []
+        self.platforms: list[Mesh] = []
         self.quota = 0
         north, west, south, east = (CELL if wall else _OVERHANG for wall in walls)
         self._origin = np.array([-west, -south, -CELL / 2], np.float32)
@@ -93,6 +97,7 @@ class Stage:
         push: float = 0.0,
         veer: float = 0.0,
         drop: bool = False,
+        snug: bool = False,
     ) -> Placed | None:
         """Put a shape if there is room for it.
 
@@ -103,13 +108,15 @@ class Stage:
             push: Then slide it forward by up to this far, until it touches something.
             veer: Turns the direction of the push from forward, in radians.
             drop: Or let it fall until it rests on something.
+            snug: Let it graze things at its sides and above, as a chair that was made for its table fits under it.
         """
         if shape is None or (shape.target and self.quota <= 0):
             return None
-        mesh, cells = self._posed(shape, pose, z)
+        mesh, cells = self._posed(shape.mesh, pose, z)
         heading = pose.yaw + veer
         step = np.array((0, 0, -1) if drop else (math.sin(heading), -math.cos(heading), 0), np.float32)
-        steps = _free_steps(self._taken, cells, mesh.faces, step, int((z if drop else push) / CELL))
+        probe = self._posed(shape.mesh.moved(_SLIM), pose, z)[1] if snug else cells
+        steps = _free_steps(self._taken, probe, mesh.faces, step, int((z if drop else push) / CELL))
         if steps < 0:
             return None
         _visit(self._taken, cells, mesh.faces, step * steps, True)
@@ -122,20 +129,33 @@ class Stage:
         self.quota -= shape.target
         return self.placed[-1]
 
-    def put_together(self, shape: Shape, poses: list[Pose]) -> None:
+    def put_together(self, shape: Shape, poses: list[Pose], z: float = 0.0) -> None:
         """Put those copies for which there is room, without checking them against each other."""
-        still = np.zeros(3, np.float32)
-        posed = [(pose, *self._posed(shape, pose, 0)) for pose in poses]
-        fitting = [copy for copy in posed if not _visit(self._taken, copy[2], shape.mesh.faces, still, False)]
+        posed = [(pose, *self._posed(shape.mesh, pose, z)) for pose in poses]
+        fitting = [copy for copy in posed if not _visit(self._taken, copy[2], shape.mesh.faces, _STILL, False)]
         for pose, mesh, cells in fitting[: max(self.quota, 0) if shape.target else None]:
-            _visit(self._taken, cells, mesh.faces, still, True)
-            self.placed.append(Placed(shape, pose, 0.0, mesh))
+            _visit(self._taken, cells, mesh.faces, _STILL, True)
+            self.placed.append(Placed(shape, pose, z, mesh))
             self.quota -= shape.target
 
-    def _posed(self, shape: Shape, pose: Pose, z: float) -> tuple[Mesh, np.ndarray]:
-        """Return a shape's mesh in the room, and its vertices in grid cells."""
-        mesh = shape.mesh.moved(rotation(pose.yaw), (pose.x, pose.y, z))
+    def raise_floor(self, middle: Pose, width: float, depth: float, height: float) -> None:
+        """Add a platform to the building, under whatever was put at that height."""
+        parts = Parts()
+        parts.block(0, 0, 0, height, width, depth)
+        mesh, cells = self._posed(parts.mesh(), middle, 0)
+        _visit(self._taken, cells, mesh.faces, _STILL, True)
+        self.platforms.append(mesh)
+
+    def _posed(self, mesh: Mesh, pose: Pose, z: float) -> tuple[Mesh, np.ndarray]:
+        """Return a mesh in the room, and its vertices in grid cells."""
+        mesh = mesh.moved(rotation(pose.yaw), (pose.x, pose.y, z))
         return mesh, (mesh.vertices - self._origin) / np.float32(CELL)
+
+    def is_bare(self, pose: Pose, width: float, depth: float) -> bool:
+        """Tell whether there is nothing at any height over the inner part of a rectangle."""
+        spots = np.array([pose.at(i * width, j * depth)[:2] for i in (-0.4, 0, 0.4) for j in (-0.4, 0, 0.4)])
+        i, j = ((spots - self._origin[:2]) / CELL).astype(int).clip(0, np.array(self._taken.shape[:2]) - 1).T
+        return not self._taken[i, j].any()
 
     def is_free(self, x: float, y: float, z: float) -> bool:
         """Tell whether a scanner could be held here: with nothing close by, or above it."""

@@ -49,6 +49,7 @@ _KINDS: dict[str, dict[Builder, float]] = {
         tables.desk: 4,
         tables.coffee_table: 1.5,
         tables.side_table: 1.5,
+        tables.console: 0.8,
     },
     "sofa": {furniture.sofa: 4, furniture.corner_sofa: 1},
     "lamp": {clutter.floor_lamp: 1, clutter.table_lamp: 1},

@@ -37,7 +37,7 @@ def four_legs(p: Parts, d: Dice, width: float, depth: float, height: float, radi
     x, y, foot = width / 2 - radius, depth / 2 - radius, radius * d(0.55, 1.1)
     for i, j in CORNERS:
         p.rod((i * x, j * y, height), (i * (x + splay * 0.6), j * (y + splay), 0), radius, foot)
-    if height > 0.3 and d.chance(0.35):
+    if height > 0.3 and d.chance(0.35 if width < 0.7 else 0.08):
         share = d(0.25, 0.55)
         x, y = x + splay * 0.6 * (1 - share), y + splay * (1 - share)
         ring = [(i * x, j * y, height * share) for i, j in CORNERS]
@@ -50,6 +50,8 @@ def star_base(p: Parts, d: Dice, height: float) -> None:
     reach, hub, spokes, turn = d(0.26, 0.35), d(0.09, 0.17), 5 if d.chance(0.85) else 4, d.angle()
     caster, radius = d.maybe(0.85, 0.05, 0.07), d(0.018, 0.042)
     p.rod((0, 0, hub - 0.04), (0, 0, height), d(0.024, 0.05))
+    if d.chance(0.4):  # scanners fill the gaps between spokes
+        p.lathe([(d(0.12, 0.22), d(0, 0.07)), (0.1, hub), (0.04, hub + d(0.02, 0.08))], sides=10)
     for k in range(spokes):
         x, y = reach * math.cos(turn + k * math.tau / spokes), reach * math.sin(turn + k * math.tau / spokes)
         p.rod((0, 0, hub), (x, y, caster + 0.015), radius, radius * 0.8)

@@ -71,7 +71,7 @@ def round_table(p: Parts, d: Dice) -> None:
 
 def desk(p: Parts, d: Dice) -> None:
     """A straight or L-shaped desk, with drawers, a modesty panel or neither."""
-    width, depth, height = d(0.95, 2.1), d(0.55, 0.85), d(0.71, 0.78)
+    width, depth, height = d(0.95, 2.1) if d.chance(0.85) else d(2.1, 2.8), d(0.55, 0.9), d(0.71, 0.78)
     under, side = height - d(0.025, 0.045), d.sign()
     if d.chance(0.4):
         _rectangular(p, d, width, depth, height)
@@ -108,3 +108,8 @@ def side_table(p: Parts, d: Dice) -> None:
         _round(p, d, width / 2, height)
     else:
         _rectangular(p, d, width, width * d(0.75, 1), height)
+
+
+def console(p: Parts, d: Dice) -> None:
+    """A long, narrow table for a hall, a seminar room or the back of a sofa."""
+    _rectangular(p, d, d(0.8, 1.9), d(0.3, 0.52), d(0.66, 0.85))
