@@ -12,7 +12,8 @@ from evobj.geometry.survey import Survey, survey_scan
 from evobj.geometry.upright import AXES, MAX_TILT, UNITS, nearest_axis, plumb, rank_readings, rotation_to_z
 
 MAX_REACH = 3000.0  # metres from the origin, along each upright axis
-_CLEAR_LEAD = 0.5  # the log-odds by which a reading other than the default must beat the next
+_TIE = 0.35  # +z and metres win if they are within these log-odds of the best reading
+_CLEAR_LEAD = 0.6  # the log-odds by which a reading other than the default must beat the next
 _LEVEL_RISE = 0.012  # metres: a floor that rises less than this from end to end is level
 _MARGIN = 10.0  # metres: points this close to the body of a scan are never strays
 _CHUNK = 1 << 15
@@ -130,14 +131,15 @@ def infer_frame(
     origin = survey.centre + floors[0] * rotation[2] / scale
     lift = np.array([0, 0, floors[0]])
 
-    def box(sample: np.ndarray, margin: float) -> np.ndarray:
+    def box(sample: np.ndarray, growth: float) -> np.ndarray:
+        """The upright corners round `sample`, moved out by `growth` times its size."""
         upright = scale * rotation @ sample
         low, high = upright.min(1) - lift, upright.max(1) - lift
-        margin = max(margin, margin / _MARGIN * (high - low).max())
+        margin = growth * max(_MARGIN, (high - low).max())
         return np.array([low - margin, high + margin])
 
     frame = Frame(
-        rotation, scale, origin, floors - floors[0], box(survey.sample, 1.0), up is not None, units is not None
+        rotation, scale, origin, floors - floors[0], box(survey.sample, 0.1), up is not None, units is not None
     )
     # The mean of all points, unlike that of a sample, does not move with their order or with NaNs among them.
     total, count = np.zeros(3), 0
@@ -150,7 +152,7 @@ def infer_frame(
             "its middle; check --units, or cut the scan into parts"
         )
     near = np.linalg.norm(survey.outlying, axis=0) * scale < MAX_REACH
-    bounds = box(np.hstack([survey.sample, survey.outlying[:, near]]), _MARGIN) - middle
+    bounds = box(np.hstack([survey.sample, survey.outlying[:, near]]), 1) - middle
     return replace(frame, origin=origin + middle @ rotation / scale, bounds=bounds.clip(-MAX_REACH, MAX_REACH))
 
 
@@ -189,9 +191,10 @@ def _choose_reading(survey: Survey, up: np.ndarray | None, scale: float | None) 
             return AXES["+z"] if up is None else up, 1.0
         raise UserError(f"the scan measures {_spell_size(survey, 1)} units, too large in any usual unit; give --units")
     best = readings[0]
-    chosen = _snap(best.up) if up is None else up
-    if (up is not None or chosen[2] == 1) and best.scale == (scale or 1.0):
-        return chosen, best.scale
+    for reading in readings:
+        usual = (up is not None or _snap(reading.up)[2] == 1) and reading.scale == (scale or 1.0)
+        if usual and reading.score > best.score - _TIE:
+            return AXES["+z"] if up is None else up, reading.scale
     close = [reading for reading in readings if reading.score > best.score - _CLEAR_LEAD]
     doubts = {
         "--up": dict.fromkeys(_spell_up(_snap(reading.up)) for reading in close),
@@ -203,7 +206,7 @@ def _choose_reading(survey: Survey, up: np.ndarray | None, scale: float | None) 
             f"the scan, which measures {_spell_size(survey, 1)} units, can be read in more than one way; "
             f"say which is right, probably {', and '.join(options)}"
         )
-    return chosen, best.scale
+    return _snap(best.up) if up is None else up, best.scale
 
 
 def _level(survey: Survey, up: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:

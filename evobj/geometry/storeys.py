@@ -26,7 +26,7 @@ def find_floors(points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
     heights = np.sort(points[2])
     for half in (_LEVEL, _WARPED_LEVEL):
         levels, counts = _find_levels(heights, half)
-        if (lowest := _lowest_floor(heights, levels, counts, half, spacing)) is not None:
+        if (lowest := _lowest_floor(points, heights, levels, counts, half, spacing)) is not None:
             break
     areas = counts * spacing**2
     floors = [_bottom(heights) if lowest is None else lowest]
@@ -102,20 +102,29 @@ def _is_topmost(heights: np.ndarray, level: float) -> bool:
 
 
 def _lowest_floor(
-    heights: np.ndarray, levels: np.ndarray, counts: np.ndarray, half: float, spacing: float
+    points: np.ndarray, heights: np.ndarray, levels: np.ndarray, counts: np.ndarray, half: float, spacing: float
 ) -> float | None:
     """The largest level at which the scan begins. Under a table top or a bed, walls and legs go on."""
     beneath = heights.searchsorted(levels - half - 0.02)
     least = np.clip(0.02 * len(heights), 0.2 / spacing**2, 3 / spacing**2) * (1 if half == _LEVEL else 3)
     # Deep under a floor there is next to nothing. A warped one has its own skirts close beneath it.
     deep = heights.searchsorted(levels - 0.25)
-    fit = (beneath < 0.12 * len(heights)) & (beneath < 0.7 * counts) & (deep < 0.3 * counts) & (counts >= least)
+    fit = (beneath < 0.12 * len(heights)) & (beneath < counts) & (deep < 0.6 * counts) & (counts >= least)
+    for index in np.flatnonzero(fit & (deep > 0.03 * counts)):
+        fit[index] = not _has_legs(points, levels[index], max(2 * spacing, 0.3))
     if not fit.any():
         return None
     index = np.argmax(fit * counts)
     # A drifting scan's floor sags at the ends, and shows there as a lesser level just under the main one.
     main = (np.abs(levels - levels[index]) < 0.35) & (counts > 2 * counts[index])
     return float(levels[main.argmax() if main.any() else index])
+
+
+def _has_legs(points: np.ndarray, level: float, side: float) -> bool:
+    """Whether much of a level has something straight under it. A floor's steps and sagging parts lie beside it."""
+    rise = points[2] - level
+    on, under = (cell_keys(points[:2, chosen], side) for chosen in (np.abs(rise) < _LEVEL, rise < -0.2))
+    return bool(np.isin(on, under).mean() > 0.15)
 
 
 def _bottom(heights: np.ndarray) -> float:

@@ -148,7 +148,8 @@ def _room_cues(points: np.ndarray, column: np.ndarray, spacing: float) -> dict[s
         "shaft": -2 * np.clip(top / 2 - 2, 0, 1) * np.clip(2 * top / width - 0.5, 0, 1),  # a tall hall is wide too
         "slabs": -8 * max(slabs - 0.35, 0),  # floors part of the way up mean that these are several storeys
         "floor": 3 * floor.mean() if scanned else 1.2,
-        "recesses": -15 * min(holds(-np.inf, -0.25).mean(), 0.08),  # walls have doors and niches; floors do not
+        # Walls have doors and niches. Floors only sag, the more the wider the scan.
+        "recesses": -15 * min(holds(-np.inf, -0.15 - 0.03 * width).mean(), 0.08),
         "storeys": (len(floors) > 1) * np.clip(10 * least_floor - 3, -1.5, np.clip(width / 2 - 2, 0, 2)),
         "furniture": 50 * min(furniture / padded, 0.07),
         "desks": 35 * min(desks / padded, 0.06),

@@ -136,6 +136,7 @@ ORDINARY = {
     "lone chair": lambda: boxes(chair(0, 0), 10_000),
     "bare floor": lambda: boxes(floor(6, 5)),
     "bed with no floor": lambda: np.vstack([room(3, 3, floored=False), boxes([((1, 1, 0.5), (3, 3, 0.5))])]),
+    "seats with no floor": lambda: boxes([part for x in range(5) for y in range(4) for part in chair(x, y)]),
     "reflection under the floor": lambda: np.vstack([ROOM, boxes(chair(2, 2)) * [1, 1, -1]]),
     "low room beside a tall one": lambda: np.vstack([room(height=2.4), room(height=5) + np.array([5.1, 0, 0])]),
 }
