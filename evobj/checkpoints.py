@@ -78,9 +78,9 @@ def check_unchanged(folder: Path, before: dict[str, Any], now: dict[str, Any]) -
         raise UserError(f"{folder} holds another run: {listed}. Repeat that run's command, or give another --out")
 
 
-def check_empty(folder: Path) -> None:
+def check_empty(folder: Path, besides: str = "") -> None:
     """Refuse to start a run among files that it did not write."""
-    if any(not path.name.startswith(".") and (path.is_file() or any(path.glob("[!.]*"))) for path in folder.glob("*")):
+    if any(path.name != besides and (path.is_file() or any(path.glob("[!.]*"))) for path in folder.glob("[!.]*")):
         raise UserError(f"{folder} holds other files, and no run to resume. Give a new or empty folder as --out")
 
 

@@ -155,7 +155,8 @@ class DiscoverySettings:
     cached_scans: int = 16
 
     def __post_init__(self) -> None:
-        for name in ("scans_per_batch", "episodes", "evolve_batch", "check_rooms", "checkpoint_every", "cached_scans"):
+        counts = "epochs scans_per_batch episodes evolve_batch check_rooms patience checkpoint_every cached_scans"
+        for name in counts.split():
             _require(getattr(self, name) > 0, f"{name} must be above 0")
         _require(self.steps > 1, "steps must be above 1")
 

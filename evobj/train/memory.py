@@ -1,0 +1,136 @@
+"""The mask memory: what discovery knows about each scan, and the labels that it makes for the segmenter."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evobj.envs.reward import Judge
+from evobj.envs.rules import Step, overlap
+from evobj.envs.sites import Site, Sites
+from evobj.models.batch import BACKGROUND, UNKNOWN
+from evobj.simulate.crops import centred
+
+_SAME_OBJECT = 0.3
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An accepted mask as packed rows of its site, the cylinder that it came from, and the judge's figures."""
+
+    rows: np.ndarray
+    x: float
+    y: float
+    radius: float
+    quality: float
+    error: float
+
+
+@dataclass
+class Knowledge:
+    """One scan's accepted masks, and its packed rows that are clearly on no object."""
+
+    masks: list[Stored] = field(default_factory=list)
+    background: np.ndarray = field(default_factory=lambda: pack(np.zeros(0, int)))
+
+
+def pack(rows: np.ndarray) -> np.ndarray:
+    """Compress ascending rows to a few hundred bytes, so that a thousand scans take little memory."""
+    flags = np.zeros(rows.max(initial=0) + 1, bool)
+    flags[rows] = True
+    return np.frombuffer(zlib.compress(np.packbits(flags).tobytes()), np.uint8).copy()
+
+
+def unpack(packed: np.ndarray) -> np.ndarray:
+    """The rows that `pack` was given."""
+    return np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(packed.tobytes()), np.uint8)))
+
+
+def learned_from(steps: Sequence[Step], judge: Judge) -> dict[int, Knowledge]:
+    """What a rollout's steps show about each scan.
+
+    A point is background only where the discerner and the frozen segmenter both see nothing, and where the discerner
+    had reason to look: beside an accepted mask, or at the centre of a crop that it firmly rejected.
+    """
+    news: dict[int, Knowledge] = {step.scan: Knowledge() for step in steps}
+    background: dict[int, list[np.ndarray]] = {scan: [np.zeros(0, int)] for scan in news}
+    for step in steps:
+        verdict = step.verdict
+        clear = (verdict.chance < 0.2) & (step.site.belief[step.rows] < 0.1)
+        if step.result != "failed":
+            news[step.scan].masks.append(Stored(pack(step.mask), *step.xy, step.radius, verdict.quality, verdict.error))
+            background[step.scan].append(step.rows[clear])
+        elif verdict.quality < 0.05:
+            central = np.linalg.norm(step.site.points[step.rows, :2] - step.xy, axis=1) < centred(judge.limits)
+            background[step.scan].append(step.rows[clear & central])
+    for scan, parts in background.items():
+        news[scan].background = pack(np.concatenate(parts))
+    return news
+
+
+class MaskMemory:
+    """Keeps the best mask of each object that has been found."""
+
+    def __init__(self) -> None:
+        self.scans: dict[int, Knowledge] = {}
+
+    def __len__(self) -> int:
+        return sum(len(known.masks) for known in self.scans.values())
+
+    def add(self, news: dict[int, Knowledge]) -> None:
+        """Merge what `learned_from` returned."""
+        for scan, new in news.items():
+            known = self.scans.setdefault(scan, Knowledge())
+            known.background = pack(np.append(unpack(known.background), unpack(new.background)))
+            known.masks = _best(known.masks + new.masks)
+
+    def rescore(self, sites: Sites, judge: Judge, scans: Sequence[int]) -> dict[int, list[Stored]]:
+        """Judge the stored masks of these scans again, and return those that still pass, with their new errors."""
+        passed = {}
+        for scan in scans:
+            masks = self.scans[scan].masks
+            cuts = [sites[scan].crop(np.array([mask.x, mask.y]), mask.radius) for mask in masks]
+            inside = [np.isin(rows, unpack(mask.rows)) for (rows, _), mask in zip(cuts, masks, strict=True)]
+            errors = judge.errors([points for _, points in cuts], inside)[judge.rule].tolist()
+            passed[scan] = [
+                Stored(**vars(mask) | {"error": error})
+                for mask, error in zip(masks, errors, strict=True)
+                if error <= judge.threshold
+            ]
+        return passed
+
+    def example(self, scan: int, site: Site, side: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A round window of width `side` about one of a scan's masks, as points (n, 3) and labels (n,)."""
+        known, labels = self.scans[scan], np.full(len(site.points), UNKNOWN, np.int32)
+        labels[unpack(known.background)] = BACKGROUND
+        for number, mask in reversed(list(enumerate(known.masks))):
+            labels[unpack(mask.rows)] = number
+        chosen = known.masks[rng.integers(len(known.masks))]
+        rows, points = site.crop(np.array([chosen.x, chosen.y]) + rng.uniform(-0.15, 0.15, 2) * side, side / 2)
+        return points, labels[rows]
+
+    def state(self) -> dict[int, Any]:
+        """The memory as arrays and plain data."""
+        return {
+            scan: {"masks": [vars(mask) for mask in known.masks], "background": known.background}
+            for scan, known in self.scans.items()
+        }
+
+    def restore(self, state: dict[int, Any]) -> None:
+        """Go back to what `state` returned."""
+        self.scans = {
+            scan: Knowledge([Stored(**mask) for mask in known["masks"]], known["background"])
+            for scan, known in state.items()
+        }
+
+
+def _best(masks: list[Stored]) -> list[Stored]:
+    """Keep the best of overlapping masks, best first. Containment favours neither the larger nor the smaller."""
+    kept: list[tuple[Stored, np.ndarray]] = []
+    for mask in sorted(masks, key=lambda mask: mask.error - mask.quality):
+        rows = unpack(mask.rows)
+        if all(overlap(rows, other) < _SAME_OBJECT for _, other in kept):
+            kept.append((mask, rows))
+    return [mask for mask, _ in kept]
