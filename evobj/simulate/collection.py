@@ -108,8 +108,11 @@ def read_collection(folder: Path, category: str, up: str | None, size: float | N
         ratio = sides[name] / np.median(sides[name])
         ratio[unitless | (ratio < 1 / 2.5) | (ratio > 2.5)] = 1  # in other units than the rest
         longest = sides[name] if metric and not wanted else ratio * (wanted or 0.5)
+        if unitless and kind_of(name) == "table" and wanted == typical:  # a small table is not a tall one
+            heights = np.array([mesh.moved(upright).size[2] for mesh in group])
+            longest = np.minimum(longest, 0.8 * sides[name] / heights.clip(1e-9))
         meshes[name] = [
-            _with_thin_legs(_facing_front(_simplified(mesh.moved(upright * (new / old)).grounded()), kind_of(name)))
+            _with_materials(_facing_front(_simplified(mesh.moved(upright * (new / old)).grounded()), kind_of(name)))
             for mesh, new, old in zip(group, longest, sides[name], strict=True)
         ]
         digest.update(f"{name} {upright.round().astype(int).tolist()} {longest.round(3).tolist()}".encode())
@@ -214,15 +217,16 @@ def _facing_front(mesh: Mesh, kind: str) -> Mesh:
     return mesh.moved(rotation(quarters * math.pi / 2)).grounded()
 
 
-def _with_thin_legs(mesh: Mesh) -> Mesh:
-    """Mark as thin the low faces at heights where a level cut through the whole shape has a short outline."""
+def _with_materials(mesh: Mesh) -> Mesh:
+    """Divide a mesh into its top, its bottom, and thin legs: low parts where a level cut has a short outline."""
     corners = mesh.vertices[mesh.faces]
     area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
     low, high, step = corners[..., 2].min(1)[:, None], corners[..., 2].max(1)[:, None] + 1e-4, 0.04
     levels = np.arange(0, mesh.size[2] + step, step)
     share = (np.minimum(high, levels + step) - np.maximum(low, levels)).clip(0) / (high - low)
+    band = 1 + (low[:, 0] > 0.55 * mesh.size[2])
     slender = (area @ share / step < 0.9) & (levels < 0.6 * mesh.size[2]) & (mesh.size[2] > 0.5)
-    return Mesh(mesh.vertices, mesh.faces, np.where(share @ slender > 0.5, THIN, mesh.material))
+    return Mesh(mesh.vertices, mesh.faces, np.where(share @ slender > 0.5, THIN, band).astype(np.uint8))
 
 
 def has_backrest(mesh: Mesh) -> bool:

@@ -13,14 +13,14 @@ from evobj.simulate.stage import CELL, Placed, Pose, Stage
 EMPTY_SHARE = 0.11  # of rooms have no target
 
 # Factors on how often each family is drawn, by the place that it is wanted for.
-_COMPACT = {"armchair": 0.15, "recliner": 0.03, "framed_armchair": 0.4, "lounger": 0.1, "saucer": 0}
+_COMPACT = {"armchair": 0.15, "recliner": 0.03, "framed_armchair": 0.4, "lounger": 0.1, "saucer": 0, "modular": 0.1}
 _LOOSE = {"auditorium": 0, "beam": 0}
 _AT_TABLE = _COMPACT | _LOOSE | {"tablet_arm": 0, "tub": 0.8}
 _AT_DESK = _AT_TABLE | {"office": 3, "meshes": 0.6}
-_BULKY = ("armchair", "recliner", "framed_armchair", "tub", "lounger", "saucer")
+_BULKY = ("armchair", "modular", "recliner", "framed_armchair", "tub", "lounger", "saucer")
 _EASY = {"*": 0.05, "meshes": 0.4} | dict.fromkeys(_BULKY, 1)
 _ALONE = _LOOSE | {"armchair": 2, "recliner": 2}
-_IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.4, "framed_armchair": 2, "armchair": 2, "meshes": 0.8}
+_IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.4, "framed_armchair": 2, "armchair": 2, "modular": 5, "meshes": 0.8}
 _IN_THEATRE = _COMPACT | {"auditorium": 30, "beam": 6, "tablet_arm": 4, "office": 0.2, "meshes": 0.4}
 _TO_SIT_AT = {"desk": 0.1, "coffee_table": 0, "side_table": 0, "console": 0, "meshes": 0.5}
 _DESK = {"*": 0, "desk": 1, "dining_table": 0.2, "meshes": 0.4}
@@ -28,14 +28,15 @@ _COFFEE = {"*": 0, "coffee_table": 1, "meshes": 0}
 _SIDE = {"*": 0, "side_table": 1, "meshes": 0}
 
 _BY_WALL = {
-    "cabinet": 5, "shelf": 4, "nightstand": 2, "sofa": 3.5, "appliance": 1.5, "radiator": 1.2, "door": 1.5, "column": 1.2,
-    "curtain": 1, "bench": 1, "counter": 0.7, "toilet": 0.7, "sink": 0.4, "stairs": 0.3, "bicycle": 0.3, "bin": 3,
-    "box": 2, "cart": 0.7, "suitcase": 0.7, "partition": 0.5, "table": 1, "jumble": 3, "coats": 1,
+    "cabinet": 5, "shelf": 4, "nightstand": 2, "sofa": 3.5, "bed": 1.5, "appliance": 1.5, "radiator": 1.2, "door": 1.5,
+    "column": 1.2, "curtain": 1, "bench": 1, "counter": 0.7, "toilet": 0.7, "sink": 0.4, "stairs": 0.3, "bicycle": 0.4,
+    "bin": 3, "box": 2, "cart": 0.7, "suitcase": 0.7, "partition": 0.5, "table": 1, "jumble": 3, "coats": 1,
+    "fixture": 0.8, "cleaner": 0.6,
 }  # fmt: skip
 _ON_FLOOR = {
-    "bin": 3, "box": 3, "backpack": 2.5, "pile": 2, "ottoman": 2, "stool": 2, "assembly": 3, "plant": 1.2, "prop": 1,
+    "bin": 3, "box": 3, "backpack": 2.5, "pile": 2, "ottoman": 2, "stool": 2.5, "assembly": 3, "plant": 1.5, "prop": 1,
     "suitcase": 1, "lamp": 0.8, "fan": 0.6, "cart": 0.8, "printer": 1.2, "ladder": 0.5, "nightstand": 1.2,
-    "person": 0.3, "partition": 0.4, "column": 0.2, "jumble": 1.5,
+    "person": 0.3, "partition": 0.4, "column": 0.2, "jumble": 1.5, "cleaner": 0.7,
 }  # fmt: skip
 _ON_TOP = {
     "trinket": 6, "monitor": 1.5, "laptop": 1.5, "printer": 1.2, "box": 1, "lamp": 1, "backpack": 0.7, "pile": 0.6,
@@ -43,7 +44,7 @@ _ON_TOP = {
 }  # fmt: skip
 _SMALL = {"floor_lamp": 0}
 _SERVICE_ROOMS = (
-    {"toilet": 3, "sink": 2, "bathtub": 1.5, "bin": 2, "cabinet": 1, "curtain": 0.5, "partition": 1, "door": 1},
+    {"toilet": 3, "sink": 2, "fixture": 2, "bathtub": 1.5, "bin": 2, "cabinet": 1, "partition": 1, "door": 1},
     {"bed": 4, "nightstand": 3, "cabinet": 3, "shelf": 1, "pile": 1, "curtain": 1, "ottoman": 1},
     {"counter": 4, "appliance": 4, "bin": 2, "cabinet": 1, "stool": 1.5, "cart": 1},
     {"sofa": 4, "ottoman": 2, "bench": 2, "column": 1, "door": 1, "bin": 1, "stairs": 0.7},
@@ -74,16 +75,19 @@ def furnish(s: Stage) -> None:
         _table_group(s, margin=1.2)  # first, while there is space all round it
     elif d.chance(0.2):
         _lounge(s)
+    if d.chance(0.12):
+        _against_wall(s, "bed", 1)
     theme = d.pick(groups)
     for _ in range(round(area / 3.2 * d(0.7, 1.4)) or 1):
         (theme if d.chance(0.45) else d.pick(groups))(s)
     for _ in range(0 if empty else 4):
         if not any(thing.shape.target for thing in s.placed):
             _targets(s)
-    mess = d.log(0.3, 2.4)
+    mess = d.log(0.35, 3.2)
     for _ in range(round((s.width + s.depth) * d(0.35, 0.9) * math.sqrt(mess))):
         _against_wall(s, d.pick(_BY_WALL), mess)
-    standing = [thing for thing in s.placed if thing.z == 0]
+    # Things gather round the furniture, and most of all round the targets, where they are hardest to tell apart.
+    standing = [thing for thing in s.placed for _ in range(1 + thing.shape.target) if thing.z == 0]
     for _ in range(round(area * 0.4 * mess)):
         shape = s.draw(d.pick(_ON_FLOOR))
         if shape and standing and d.chance(0.65):
@@ -100,13 +104,13 @@ def _nudge(s: Stage, shape: Shape, pose: Pose, push: float) -> None:
     s.put(shape, pose.at(0, 0, turn), push=push, veer=-turn)
 
 
-def _put_by_wall(s: Stage, shape: Shape | None) -> Placed | None:
+def _put_by_wall(s: Stage, shape: Shape | None, z: float = 0.0) -> Placed | None:
     if shape is None:
         return None
     for _ in range(4):
         pose, (width, depth, _) = s.by_wall(*shape.mesh.size[:2]), shape.mesh.size
         push, veer = s.dice.maybe(0.5, 0.2, 0.7), s.dice.sign() * math.pi / 2  # along the wall, up to a neighbour
-        if (width < 0.6 or s.is_bare(pose, width, depth)) and (placed := s.put(shape, pose, push=push, veer=veer)):
+        if (width < 0.6 or s.is_bare(pose, width, depth)) and (placed := s.put(shape, pose, z, push=push, veer=veer)):
             return placed
     return None
 
@@ -123,7 +127,7 @@ def _put_in_open(s: Stage, shape: Shape | None, margin: float) -> Placed | None:
 
 
 def _against_wall(s: Stage, kind: str, mess: float) -> None:
-    placed = _put_by_wall(s, s.draw(kind))
+    placed = _put_by_wall(s, s.draw(kind), s.dice(0.25, 0.8) if kind == "fixture" else 0)
     if placed and kind in ("cabinet", "nightstand", "counter", "table", "appliance", "shelf", "bed", "cart", "bench"):
         _litter(s, placed, mess)
 
@@ -141,16 +145,15 @@ def _litter(s: Stage, base: Placed, mess: float) -> None:
         _put_on(s, base, s.draw(d.pick(_ON_TOP), _SMALL), pose)
 
 
-def _with_jacket(chair: Shape, d: Dice) -> Shape:
-    """Return the chair with a jacket over its back, which scans cannot tell from it."""
+def _jacket(chair: Shape, d: Dice) -> Shape:
+    """Return a jacket that hangs over a chair's back, in the chair's frame."""
     vertices, height = chair.mesh.vertices, chair.mesh.size[2]
     rim = vertices[vertices[:, 2] > height - 0.12]
     parts, length = Parts(), min(d(0.35, 0.75), height - 0.05)
     size = (min(float(np.ptp(rim[:, 0])), 0.55) + d(0.04, 0.16), d(0.12, 0.22), length)
     parts.box((d(-0.04, 0.04), float(rim[:, 1].mean()) + 0.01, height + 0.04 - length / 2), size, 0.6, taper=-0.05)
     parts.crumple(d, 0.015)
-    parts.add(chair.mesh)
-    return Shape(parts.mesh(), chair.target)
+    return Shape(parts.mesh(), target=False)
 
 
 def _seat(
@@ -158,12 +161,12 @@ def _seat(
 ) -> Placed | None:
     """Put a chair, and now and then leave something on it."""
     d = s.dice
-    if shape and shape.mesh.size[1] < 0.75 and d.chance(0.05):
-        shape = _with_jacket(shape, d)
     placed = s.put(shape, pose, push=push, veer=veer, snug=snug)
-    if placed and d.chance(0.13):
-        thing = s.draw(d.pick({"pillow": 4, "backpack": 2, "trinket": 1, "pile": 1}))
-        if thing and max(thing.mesh.size) < 0.6:
+    if placed and placed.shape.mesh.size[1] < 0.75 and d.chance(0.05):
+        s.drape(_jacket(placed.shape, d), placed)
+    if placed and d.chance(0.2):
+        thing = s.draw(d.pick({"pillow": 4, "backpack": 2, "trinket": 1, "pile": 2, "box": 0.5}))
+        if thing and max(thing.mesh.size) < 0.65:
             _put_on(s, placed, thing, placed.pose.at(0, d(-0.14, -0.02), d.gauss(0, 0.2)))
     return placed
 

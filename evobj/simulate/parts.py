@@ -190,7 +190,7 @@ def _rounded_cube(soft: float, bendable: bool) -> tuple[np.ndarray, np.ndarray]:
         ticks = along = [-1.0, -0.5, 0.0, 0.5, 1.0]
     grid = np.stack(np.meshgrid(along, ticks, ticks, indexing="ij"), axis=-1)
     index = np.arange(grid.size // 3).reshape(grid.shape[:3])
-    faces = np.concatenate([_grid_faces(index.take(end, axis)) for axis in range(3) for end in (0, -1)])
+    faces = np.concatenate([_grid_faces(index.swapaxes(0, axis)[end]) for axis in range(3) for end in (0, -1)])
     used, faces = np.unique(faces, return_inverse=True)
     vertices = grid.reshape(-1, 3)[used]
     if soft:

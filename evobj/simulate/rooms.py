@@ -73,7 +73,10 @@ def make_room(
     drawn = d.pick({name: kind.share for name, kind in SCANNERS.items()})
     turn = rotation(d.angle(), d.maybe(0.5, 0, 1) ** 2 * math.radians(1.5) * min(1, 4 / size[1])) @ rotation(d.angle())
     shift = (0, 0, d.gauss(0, 0.045 if d.chance(0.2) else 0.012)) - turn @ (width / 2, depth / 2, 0)
-    points, things = scan(stage, scene, owner, SCANNERS[scanner or drawn], top or height + 0.1)
+    for _ in range(4):  # again if the sensor stood where it could see next to nothing
+        points, things = scan(stage, scene, owner, SCANNERS[scanner or drawn], top or height + 0.1)
+        if len(points) > 100 * width * depth:
+            break
     points = points @ turn.T.astype(np.float32) + shift.astype(np.float32)
     if top is not None:
         low = np.flatnonzero(points[:, 2] <= top)

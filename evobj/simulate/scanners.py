@@ -53,7 +53,7 @@ SCANNERS = {
         (0.0005, 0.004), dark=0.3, ghost=0.1,
     ),
     "tripod": Scanner(
-        0.3, (2.5, 5), (1300, 3000), (0, 0.05), (0.02, 0.15), (0.002, 0.02), (0, 0), (0.02, 0.055), (0.001, 0.007),
+        0.3, (1.8, 5), (1300, 3000), (0, 0.05), (0.02, 0.15), (0.002, 0.02), (0, 0), (0.02, 0.055), (0.001, 0.007),
         (0.0005, 0.004), dark=0.3, ghost=0.05,
     ),
     "tablet": Scanner(
@@ -159,7 +159,7 @@ def _returned(
             if d.chance(scanner.dark):
                 model[THIN] = d(-2.5, 0.3)
             if d.chance(scanner.dark * 0.4):
-                model[d.randrange(2, MATERIALS)] = d(-1.5, 0.5)
+                model[d.randrange(1, MATERIALS)] = d(-1.5, 0.5)
             models[thing.shape] = model
     building = [d(1.0, 3.0) if d.chance(2 * scanner.dark) else 9.0] * MATERIALS
     levels = np.array([*(models[thing.shape] for thing in stage.placed), building], np.float32)

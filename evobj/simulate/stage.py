@@ -138,6 +138,10 @@ class Stage:
             self.placed.append(Placed(shape, pose, z, mesh))
             self.quota -= shape.target
 
+    def drape(self, shape: Shape, over: Placed) -> None:
+        """Add something, given in the frame of `over`, that clings to it and so needs no room of its own."""
+        self.placed.append(Placed(shape, over.pose, over.z, self._posed(shape.mesh, over.pose, over.z)[0]))
+
     def raise_floor(self, middle: Pose, width: float, depth: float, height: float) -> None:
         """Add a platform to the building, under whatever was put at that height."""
         parts = Parts()

@@ -34,7 +34,8 @@ _KINDS: dict[str, dict[Builder, float]] = {
         chairs.folding: 2.5,
         chairs.tablet_arm: 1.5,
         chairs.tub: 5,
-        chairs.armchair: 13,
+        chairs.armchair: 12,
+        chairs.modular: 3.5,
         chairs.recliner: 4,
         chairs.framed_armchair: 7,
         chairs.lounger: 3,
@@ -62,7 +63,7 @@ _OWN_KIND: tuple[Builder, ...] = (
     *(furniture.radiator, furniture.stairs, furniture.door, furniture.column, furniture.partition, furniture.curtain),
     *(clutter.backpack, clutter.suitcase, clutter.pillow, clutter.pile, clutter.plant, clutter.fan, clutter.monitor),
     *(clutter.laptop, clutter.printer, clutter.trinket, clutter.cart, clutter.ladder, clutter.bicycle),
-    *(clutter.person, clutter.assembly, clutter.jumble, clutter.coats),
+    *(clutter.person, clutter.assembly, clutter.jumble, clutter.coats, clutter.cleaner, furniture.fixture),
 )
 
 FAMILIES: dict[str, Family] = {

@@ -144,9 +144,21 @@ def tub(p: Parts, d: Dice) -> None:
 
 
 def armchair(p: Parts, d: Dice) -> None:
-    """An upholstered club, cube or slipper chair."""
+    """An upholstered club or cube chair."""
     seat = Seat(d(0.48, 0.68), d(0.48, 0.66), d(0.37, 0.49), d(0.64, 0.96), d(0.0, 0.3))
-    seats.upholstery(p, d, seat, 1, d.maybe(0.8, 0.06, 0.22), d(0, 1) ** 1.5)
+    seats.upholstery(p, d, seat, 1, d.maybe(0.9, 0.06, 0.22), d(0, 1) ** 1.5)
+
+
+def modular(p: Parts, d: Dice) -> None:
+    """An armless padded block with a thick back, made to stand in rows."""
+    seat = Seat(d(0.5, 0.8), d(0.48, 0.64), d(0.38, 0.48), d(0.7, 0.95), d(0.05, 0.35))
+    clear, back, soft, plinth = d.maybe(0.6, 0.04, 0.25), d(0.12, 0.28), d(0.1, 0.35), d.chance(0.4)
+    p.block(0, 0, clear, seat.height, seat.width, seat.depth + back, soft)
+    p.slab((0, seat.depth / 2 - 0.05, clear + 0.1), seat.rear(seat.top), seat.width, back, soft, d.maybe(0.3, 0, 0.04))
+    if plinth:
+        p.block(0, 0.03, 0, clear + 0.02, seat.width * d(0.7, 0.95), seat.depth)
+    elif clear:
+        seats.four_legs(p, d, seat.width * 0.95, seat.depth + back * 0.7, clear + 0.03, d(0.015, 0.035))
 
 
 def recliner(p: Parts, d: Dice) -> None:

@@ -51,7 +51,7 @@ def suitcase(p: Parts, d: Dice) -> None:
 
 def pillow(p: Parts, d: Dice) -> None:
     """A cushion, flat or leaning."""
-    p.box((0, 0, 0), (d(0.3, 0.45), d(0.1, 0.16), d(0.28, 0.4)), 0.6, pitch=d(0.2, 0.5) if d.chance(0.6) else 1.57)
+    p.box((0, 0, 0), (d(0.28, 0.48), d(0.1, 0.2), d(0.25, 0.45)), 0.6, pitch=d(0.2, 0.5) if d.chance(0.6) else 1.57)
 
 
 def pile(p: Parts, d: Dice) -> None:
@@ -110,6 +110,14 @@ def floor_lamp(p: Parts, d: Dice) -> None:
 def table_lamp(p: Parts, d: Dice) -> None:
     """A small lamp."""
     _lamp(p, d, d(0.35, 0.7), d(0.09, 0.19))
+
+
+def cleaner(p: Parts, d: Dice) -> None:
+    """A vacuum cleaner, a mop bucket, or a guitar on its stand."""
+    width, depth, height, lean = d(0.25, 0.45), d(0.12, 0.42), d(0.25, 0.6), d(0, 0.3)
+    p.block(0, -0.05, 0, d(0.05, 0.3), width, d(0.25, 0.45), 0.3)
+    p.slab((0, 0, 0.05), (0, lean * height, height + 0.1), width * d(0.5, 1), depth, d(0.3, 0.8))
+    p.rod((0, lean * height, height), (0, lean * 1.1, d(0.95, 1.3)), d(0.015, 0.035))
 
 
 def fan(p: Parts, d: Dice) -> None:

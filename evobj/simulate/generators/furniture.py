@@ -109,6 +109,16 @@ def sink(p: Parts, d: Dice) -> None:
         p.block(0, 0, 0, z - d(0.05, 0.13), d(0.6, 1.3), radius * 1.8)
 
 
+def fixture(p: Parts, d: Dice) -> None:
+    """A urinal, drinking fountain or dispenser, to be hung on a wall."""
+    radius, height = d(0.15, 0.25), d(0.3, 0.75)
+    p.block(0, radius * 0.7, 0, height, radius * 2, d(0.08, 0.2), d(0.1, 0.6))
+    if d.chance(0.75):
+        _basin(p, 0, d(0.18, 0.3), radius)
+    else:
+        p.block(0, 0, 0, height * d(0.4, 1), radius * 2, radius * 1.8, d(0.1, 0.4))
+
+
 def bathtub(p: Parts, d: Dice) -> None:
     """An open tub."""
     width, depth, height, rim = d(1.4, 1.75), d(0.68, 0.82), d(0.38, 0.6), d(0.06, 0.12)
