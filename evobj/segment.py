@@ -34,12 +34,12 @@ Models = Annotated[
 
 
 def segment(
-    scans: Annotated[list[Path], tyro.conf.arg(metavar="SCAN [SCAN ...]")],
+    scans: Annotated[list[Path], tyro.conf.arg(metavar="SCAN [SCAN ...]", help_behavior_hint="(required)")],
     /,
     *,
     out: Path,
     model: Models = (),
-    min_score: float | None = None,
+    min_score: Annotated[float | None, tyro.conf.arg(metavar="S", help_behavior_hint="(default: the model's)")] = None,
     up: Up = None,
     units: Units = None,
     device: str = "auto",
@@ -51,7 +51,7 @@ def segment(
         scans: Scan files, or folders of them.
         out: The folder for the results.
         model: Shipped models or model folders, one for each kind of object.
-        min_score: Leave out objects that score lower, from 0 to 1. By default, each model's own threshold.
+        min_score: Leave out objects that score lower, from 0 to 1.
         device: auto, cpu, cuda or another PyTorch device.
         overwrite: Replace results of other scans or models, and other files in the way. Inputs are never replaced.
     """

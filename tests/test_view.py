@@ -99,6 +99,14 @@ def test_only_its_own_pages_are_replaced(capsys):
     assert view.main(["out", "--overwrite"]) == view.main(["out"]) == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_a_window_needs_a_display(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "open3d", object())
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert view.main(["out", "--window"]) == 1 and "no window" in capsys.readouterr().err
+
+
 def test_mistakes_are_named(capsys, monkeypatch):
     def message(*argv):
         assert view.main(argv) == 1

@@ -10,7 +10,7 @@ _STUMP = 0.25  # the height of what remains of a wall that was cut
 def ceiling_cut(points: np.ndarray) -> float:
     """The height above which points would hide the room: under the ceiling and its lamps, over the furniture."""
     top = np.quantile(points[sample(len(points), 5000), 2], 0.99) if len(points) else 0.0
-    return float(np.clip(top - 0.3, 1.4, max(2.0, top / 2)))
+    return float(np.clip(top - 0.3, 1.4, 2.0))
 
 
 def wall_heading(points: np.ndarray) -> float:

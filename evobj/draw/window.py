@@ -1,5 +1,7 @@
 """A desktop window that shows rooms and their objects, with Open3D."""
 
+import os
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +21,10 @@ def show(title: str, storeys: Sequence[Storey]) -> None:
             'pip install ".[open3d]" in its source folder, or leave --window out to get a page.'
         ) from error
 
-    viewer = open3d.visualization.Visualizer()
-    if not viewer.create_window(title):
+    # With no display, Open3D would draw off screen, and wait for ever for that to be closed.
+    headless = sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    viewer = None if headless else open3d.visualization.Visualizer()
+    if viewer is None or not viewer.create_window(title):
         raise UserError("no window can be opened here. Leave --window out to get a page.")
     edge = 0.0
     for storey in storeys:

@@ -1,4 +1,4 @@
-"""What a result looks like: its pictures, the colours of its cloud, and the content of its page."""
+"""What a result looks like: its pictures, the colours of its cloud, and its count in words."""
 
 from collections.abc import Iterator
 
