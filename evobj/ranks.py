@@ -69,7 +69,7 @@ def average(tensors: Iterable[Tensor]) -> None:
 
 
 def average_gradients(parameters: Iterable[Tensor]) -> None:
-    """Average gradients over the ranks. A missing one counts as zero, so a rank with nothing to learn still joins in."""
+    """Average gradients over the ranks. A missing one counts as zero, so a rank with nothing to learn joins in."""
     if count() > 1:
         gradients = []
         for parameter in parameters:

@@ -14,7 +14,6 @@ from evobj.inference.results import describe_source
 from evobj.inference.results_command import (
     Units,
     Up,
-    arguments,
     carry_on,
     check_options,
     report,
@@ -90,7 +89,7 @@ def _mask_file(folder: MaskFolder, name: str, scan_count: int) -> Path:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    return run("refine", refine, arguments(argv))
+    return run("refine", refine, argv)
 
 
 if __name__ == "__main__":

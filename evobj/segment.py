@@ -16,7 +16,6 @@ from evobj.inference.results import describe_source
 from evobj.inference.results_command import (
     Units,
     Up,
-    arguments,
     carry_on,
     check_options,
     report,
@@ -89,7 +88,7 @@ def segment(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    return run("segment", segment, arguments(argv))
+    return run("segment", segment, argv)
 
 
 if __name__ == "__main__":

@@ -221,6 +221,8 @@ def _checked(value: Any, kind: Any, name: str) -> Any:
     if get_origin(kind) is Literal:
         _require(value in get_args(kind), f"{name} must be one of {', '.join(get_args(kind))}, not {value!r}")
         return value
-    _require(type(value) is kind or (kind is float and type(value) is int), f"{name} must be {kind.__name__}, not {value!r}")
+    _require(
+        type(value) is kind or (kind is float and type(value) is int), f"{name} must be {kind.__name__}, not {value!r}"
+    )
     _require(0 <= value < float("inf"), f"{name} must be finite and not negative")
     return kind(value)

@@ -14,7 +14,14 @@ from evobj.envs.batched import DiscoveryVectorEnv
 from evobj.envs.rules import Step
 
 _REWARD_SCALE = 0.1  # keeps values near 1, so that the critic does not swamp the shared encoder
-_DIAGNOSTICS = ("approx_kl", "clip_fraction", "entropy_loss", "explained_variance", "policy_gradient_loss", "value_loss")
+_DIAGNOSTICS = (
+    "approx_kl",
+    "clip_fraction",
+    "entropy_loss",
+    "explained_variance",
+    "policy_gradient_loss",
+    "value_loss",
+)
 
 
 class Agent:

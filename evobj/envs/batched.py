@@ -24,7 +24,9 @@ class DiscoveryVectorEnv(VectorEnv):
 
     metadata: ClassVar[dict[str, Any]] = {**DiscoveryEnv.metadata, "autoreset_mode": AutoresetMode.SAME_STEP}  # type: ignore[misc]
 
-    def __init__(self, num_envs: int = 8, render_mode: str | None = None, rules: Rules | None = None, **options: Any) -> None:
+    def __init__(
+        self, num_envs: int = 8, render_mode: str | None = None, rules: Rules | None = None, **options: Any
+    ) -> None:
         """Take the options of `Rules.load`, or ready `rules`."""
         self.num_envs, self.render_mode, self.rules = num_envs, render_mode, rules or Rules.load(**options)
         self.single_observation_space, self.single_action_space = make_spaces()

@@ -51,10 +51,12 @@ class Judge:
 
     @classmethod
     def load(cls, model: Model, settings: RewardSettings, device: torch.device) -> "Judge":
-        """Read a model's networks. The threshold is NaN unless the settings or a calibration of these weights give one."""
+        """Read a model's networks. The threshold is NaN unless it is set, or was calibrated for these weights."""
         discerner, completer, reconstructor = (model.load(network, device) for network in NETWORKS)
         stored = model.calibration
-        calibrated = stored["thresholds"][settings.rule] if stored and stored["digest"] == model.digest(*NETWORKS) else np.nan
+        calibrated = (
+            stored["thresholds"][settings.rule] if stored and stored["digest"] == model.digest(*NETWORKS) else np.nan
+        )
         return cls(discerner, completer, reconstructor, model.limits, settings.rule, settings.threshold or calibrated)
 
     def assess(self, crops: Sequence[np.ndarray]) -> list[Verdict]:

@@ -58,7 +58,9 @@ class Site:
         cells = (points[:, :2] / cell).astype(np.int64)
         shape = cells.max(0, initial=0) + 1
         if shape.prod() > _MOST_CELLS:
-            raise UserError(f"discovery takes up to {_MOST_CELLS * cell**2:,.0f} square metres a scan. Cut it into parts")
+            raise UserError(
+                f"discovery takes up to {_MOST_CELLS * cell**2:,.0f} square metres a scan. Cut it into parts"
+            )
         belief, plan = np.zeros(len(points), np.float32), np.zeros((BANDS + 2, *shape), np.float32)
         for item in find_in_room(segmenter, points, views=1):
             belief[item.index] = item.chance * item.score
@@ -72,7 +74,9 @@ class Site:
 
     def crop(self, xy: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
         """The rows (n,) of `points` in an upright cylinder, and those points (n, 3) centred on its axis."""
-        start, end = np.searchsorted(self._sorted_x, np.float32([xy[0] - radius - self.cell, xy[0] + radius + self.cell]))
+        start, end = np.searchsorted(
+            self._sorted_x, (xy[0] + np.array([-1, 1]) * (radius + self.cell)).astype(np.float32)
+        )
         slab = self.points[start:end] - np.append(xy, 0).astype(np.float32)
         inside = np.flatnonzero(slab[:, 0] ** 2 + slab[:, 1] ** 2 <= radius**2)
         return inside + start, slab.take(inside, axis=0)

@@ -98,7 +98,9 @@ def _farthest(points: np.ndarray, picked: np.ndarray) -> None:
 
 
 @serial
-def _nearest_to(query: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, limit: float, found: np.ndarray) -> None:
+def _nearest_to(
+    query: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, limit: float, found: np.ndarray
+) -> None:
     """Select by repeated minimum over keys that hold a squared distance above an index."""
     keys, distance = np.empty(len(x), np.int64), np.empty(len(x), np.float32)
     qx, qy, qz, bits = query[0], query[1], query[2], distance.view(np.uint32)

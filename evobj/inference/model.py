@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -171,10 +171,12 @@ def library_of(category: str, options: dict[str, Any]) -> "Library":
     from evobj.simulate.library import Library
 
     folder = options.get("shapes")
-    return Library.load(
+    library = Library.load(
         category,
         Path(folder) if folder else None,
         up=options.get("shapes_up"),
         size=options.get("shapes_size"),
         without=tuple(options.get("without") or ()),
     )
+    scanner = options.get("scanner")
+    return replace(library, scanner=scanner, source=library.source | {"scanner": scanner})

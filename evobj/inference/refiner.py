@@ -106,7 +106,9 @@ class Refiner:
         """Each point's foreground probability, and the quality, averaged over turns of the crop."""
         atoms = voxelize(crop, self._net.voxel / 2)
         hint = atoms.mean((2.0 * given - 1) * labelled)
-        chances, qualities = self._net.predict([atoms.centroids @ turn_about_z(a) for a in _TURNS], [hint] * len(_TURNS))
+        chances, qualities = self._net.predict(
+            [atoms.centroids @ turn_about_z(a) for a in _TURNS], [hint] * len(_TURNS)
+        )
         return np.mean(chances, 0)[atoms.of_point], float(qualities.mean())
 
 

@@ -1,8 +1,6 @@
 """What the `segment` and `refine` commands share: their options, and going through scans one by one."""
 
-import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,17 +31,6 @@ Units = Annotated[
         help_behavior_hint="(default: what the file declares, else inferred)",
     ),
 ]
-
-
-def arguments(argv: Sequence[str] | None) -> list[str]:
-    """The command line with `--up -y` joined into `--up=-y`, since the parser would take `-y` for an option."""
-    joined: list[str] = []
-    for word in sys.argv[1:] if argv is None else argv:
-        if joined[-1:] == ["--up"] and re.fullmatch("-[xyzXYZ]", word):
-            joined[-1] += f"={word}"
-        else:
-            joined.append(word)
-    return joined
 
 
 def check_options(up: str | None, units: str | None) -> None:

@@ -24,8 +24,9 @@ class Completion:
 class Completer(nn.Module):
     """Point proxies, a geometry-aware transformer, adaptive queries, and a denoising task in training.
 
-    Clouds are in metres with the floor at zero. They are centred on the partial cloud, in training and in use alike, and
-    scaled by the category's size, not their own: a fragment then stays a small thing, and missing legs have a known length.
+    Clouds are in metres with the floor at zero. They are centred on the partial cloud, in training and in use alike,
+    and scaled by the category's size, not their own: a fragment then stays a small thing, and missing legs have a
+    known length.
     """
 
     def __init__(self, sizes: CompleterSettings, limits: Limits) -> None:
@@ -41,7 +42,7 @@ class Completer(nn.Module):
         self.rebuild = nn.Sequential(nn.LayerNorm(width), mlp(width, width, 3 * sizes.patch))
 
     def forward(self, partial: Tensor, noisy: Tensor | None = None) -> Completion:
-        """Complete clouds (B, points, 3). `noisy` (B, D, 3) are jittered points of the true shape, to rebuild around."""
+        """Complete clouds (B, points, 3). `noisy` (B, D, 3) are jittered points of the true shape, to denoise."""
         origin = torch.cat([partial[..., :2].mean(1), partial.new_full((len(partial), 1), self.scale / 2)], 1)[:, None]
         points = (partial - origin) / self.scale
         centres = points.take_along_dim(farthest_points(points, self.sizes.proxies)[..., None], 1)

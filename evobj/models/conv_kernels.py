@@ -90,7 +90,9 @@ def _tile(gradient: bool) -> Any:
         with cgutils.for_range_slice(builder, integer(0), outputs, integer(_WIDEST * LANES)) as (column, _):
             for vectors in range(1, _WIDEST + 1):
                 left = builder.sub(outputs, column)
-                with builder.if_then(builder.icmp_signed(">=" if vectors == _WIDEST else "==", left, integer(vectors * LANES))):
+                with builder.if_then(
+                    builder.icmp_signed(">=" if vectors == _WIDEST else "==", left, integer(vectors * LANES))
+                ):
                     emit(column, vectors)
 
     def tile(typing: Any, x: Any, w: Any, y: Any, source: Any, target: Any, k: Any, at: Any) -> Any:

@@ -42,4 +42,6 @@ class Discerner(nn.Module):
         hints = [np.zeros(len(crop)) for crop in crops] if hints is None else hints
         batch = VoxelBatch.of(crops, self.voxel, self.head.weight.device, hints)
         chance, quality = (logits.sigmoid().cpu().numpy() for logits in self(batch, len(crops)))
-        return np.split(chance[batch.voxels.of_point], np.cumsum([len(crop) for crop in crops[:-1]], dtype=int)), quality
+        return np.split(
+            chance[batch.voxels.of_point], np.cumsum([len(crop) for crop in crops[:-1]], dtype=int)
+        ), quality

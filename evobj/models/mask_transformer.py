@@ -111,7 +111,9 @@ class _Layer(nn.Module):
         self.probe, self.read = nn.Linear(width, heads * width), nn.Linear(heads * width + 2, width)
         self.among, self.feed_forward = Attention(width, heads), feed_forward(width)
 
-    def forward(self, query: Tensor, pairs: Tensor, owner: Tensor, real: Tensor, masks: Tensor, nearby: Tensor) -> Tensor:
+    def forward(
+        self, query: Tensor, pairs: Tensor, owner: Tensor, real: Tensor, masks: Tensor, nearby: Tensor
+    ) -> Tensor:
         probes = take(self.probe(self.norm(query)), owner).unflatten(1, (self.heads, -1))
         weights = (8 * torch.tanh(probes @ pairs.mT / 64)).exp()  # bounded, so the softmax needs no maximum
         inside = masks.sigmoid()

@@ -20,7 +20,7 @@ class Reconstructor(nn.Module):
         self.register_buffer("seeds", SEED_SPREAD * torch.randn(sizes.points, 3))  # fixed, so that rewards repeat
 
     def forward(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
-        """Reconstruct upright shapes (B, N, 3), in metres. Returns (B, points, 3) in their frame, and the KL term (B,)."""
+        """Redraw upright shapes (B, N, 3), in metres, as (B, points, 3) in their frame. Also returns KL terms (B,)."""
         centre = shapes.mean(1, keepdim=True)
         turn = _heading(local := (shapes - centre) / self.scale)
         count, clouds = len(shapes), torch.arange(len(shapes), device=shapes.device)

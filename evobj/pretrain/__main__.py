@@ -21,6 +21,7 @@ def pretrain(
     shapes_up: str | None = None,
     shapes_size: float | None = None,
     without: tuple[str, ...] = (),
+    scanner: Literal["handheld", "tripod", "tablet", "laser"] | None = None,
     device: str = "auto",
 ) -> None:
     """Learn an object from shapes, in simulated rooms. Repeat the command to resume it.
@@ -38,6 +39,7 @@ def pretrain(
         shapes_up: The meshes' up axis, such as +y.
         shapes_size: The typical longest side of the object, in metres.
         without: Families of generated shapes to leave out.
+        scanner: Simulate only this kind of scanner. The default mixes all.
         device: auto, cpu, cuda or cuda:N.
     """
     from evobj.pretrain.run import run_pretraining
@@ -51,6 +53,7 @@ def pretrain(
         "shapes_size": shapes_size,
         "without": list(without) or None,
         "config": str(Path(config).resolve()) if config and Path(config).is_file() else config,
+        "scanner": scanner,
         "seed": seed,
     }
     out = out or Path("models", Path(category or "chair").name)

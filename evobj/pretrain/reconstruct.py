@@ -23,7 +23,9 @@ def simulated_examples(stream: RoomStream, count: int, rng: np.random.Generator)
 def loss(net: Reconstructor, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> Losses:
     """Chamfer error and KL divergence. The input is thinned and jittered, as a completion is."""
     whole = torch.from_numpy(np.stack(shapes)).to(device_of(net))
-    given = resample([shape[: rng.integers(len(shape) // 3, len(shape))] for shape in shapes], net.sizes.points).to(whole)
+    given = resample([shape[: rng.integers(len(shape) // 3, len(shape))] for shape in shapes], net.sizes.points).to(
+        whole
+    )
     noise = 0.025 * net.scale * torch.rand_like(given[:, :1, :1]) * torch.randn_like(given)
     points, divergence = net(given + noise)
     return {"chamfer": chamfer(points, whole).mean() / net.scale, "divergence": _DIVERGENCE_WEIGHT * divergence.mean()}

@@ -36,7 +36,7 @@ class Stage:
     reuse: int
 
 
-# In this order for `all`: the discerner starts from the segmenter's U-Net, which has learned what the category looks like.
+# In this order for `all`: the discerner starts from the segmenter's U-Net, which already knows the category.
 STAGES = {
     "segment": Stage("segmenter", segment, 2),
     "discern": Stage("discerner", discern, 16),

@@ -55,7 +55,7 @@ def augment(room: Room, rng: np.random.Generator) -> Room:
     lift = rng.normal(0, 0.06 if rng.random() < 0.1 else 0.015)
     shift = np.array([*rng.uniform(-1, 1, 2), lift], np.float32)
     keep = np.arange(len(room.points))
-    if rng.random() < 0.3 and len(keep) > 4000:
-        keep = np.flatnonzero(rng.random(len(keep)) < rng.uniform(0.25, 0.9))
+    if rng.random() < 0.35 and len(keep) > 4000:
+        keep = np.flatnonzero(rng.random(len(keep)) < max(0.05 ** rng.random(), 1500 / len(keep)))
     points, shapes = room.points[keep] @ turn + shift, room.shapes @ turn + shift
     return replace(room, points=points, instance=room.instance[keep], thing=room.thing[keep], shapes=shapes)

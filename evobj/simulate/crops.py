@@ -36,7 +36,9 @@ def draw_crop(room: Room, limits: Limits, rng: np.random.Generator, hinted: bool
     choice = rng.random()
     subject = pick_object(room, rng, target=choice < 0.68) if choice < 0.93 else None
     if subject is None:
-        subject = ball(room.points, room.points[rng.integers(len(room.points))], rng.uniform(0.5, 1.2) * limits.max_radius)
+        subject = ball(
+            room.points, room.points[rng.integers(len(room.points))], rng.uniform(0.5, 1.2) * limits.max_radius
+        )
     own = room.points[subject]
     anchor = own[rng.integers(len(own)), :2] if np.ptp(own[:, :2], axis=0).max() > 2.5 * limits.max_radius else None
     spread = limits.max_radius * rng.choice([0.1, 0.2, 0.35], p=[0.5, 0.35, 0.15]) * (0.5 if hinted else 1)
@@ -68,7 +70,7 @@ def centred(limits: Limits) -> float:
 
 
 def pick_object(room: Room, rng: np.random.Generator, target: bool) -> np.ndarray | None:
-    """The (N,) mask of a random target, or of another object, of which large ones are likelier. None if there is none."""
+    """The (N,) mask of a random target, or of another object (large ones are likelier). None if there is none."""
     sizes = np.bincount(room.thing[(room.thing >= 0) & ((room.instance >= 0) == target)], minlength=1)
     odds = (sizes >= _FEWEST_POINTS) * (1.0 if target else np.sqrt(sizes))
     return room.thing == rng.choice(len(odds), p=odds / odds.sum()) if odds.any() else None
@@ -109,5 +111,7 @@ def roughen(
         margin = rng.uniform(-0.03, 0.15) * size
         rough |= ((points > own.min(0) - margin) & (points < own.max(0) + margin)).all(1)
     if rng.random() < 0.3:
-        rough = np.where(rough, rng.random(len(rough)) > 0.4 * rng.random(), rng.random(len(rough)) < 0.08 * rng.random())
+        rough = np.where(
+            rough, rng.random(len(rough)) > 0.4 * rng.random(), rng.random(len(rough)) < 0.08 * rng.random()
+        )
     return rough

@@ -38,6 +38,7 @@ class Library:
         families: The names of the generators in use.
         meshes: Meshes by kind. Those of kinds that rooms have no place for are under "prop".
         source: Plain data that identifies the shapes, with no paths.
+        scanner: The one kind of scanner that its rooms get by default. None mixes all kinds.
     """
 
     category: str
@@ -45,6 +46,7 @@ class Library:
     families: frozenset[str]
     meshes: dict[str, list[Mesh]]
     source: dict[str, Any]
+    scanner: str | None = None
 
     @classmethod
     def load(

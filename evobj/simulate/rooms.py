@@ -48,10 +48,12 @@ def make_room(
     Args:
         library: The shapes, and which are targets.
         seed: One or more non-negative integers.
-        scanner: "handheld", "tripod", "tablet" or "laser". None draws one; the furniture is the same either way.
+        scanner: "handheld", "tripod", "tablet" or "laser". None takes the library's, or draws one;
+            the furniture is the same either way.
         size: The range of the room's sides, in metres. A room grows if no target would fit in it.
         top: Leave out what is higher than this. None gives full walls, and sometimes a ceiling.
     """
+    scanner = scanner or library.scanner
     if scanner is not None and scanner not in SCANNERS:
         raise UserError(f"There is no scanner {scanner!r}. Use one of {', '.join(SCANNERS)}.")
     if not 1.5 <= size[0] <= size[1] <= 20:

@@ -43,7 +43,12 @@ class Discovery:
     def __init__(
         self, start: Model, sites: Sites, library: Library, settings: Settings, seed: int, device: torch.device
     ) -> None:
-        self.sites, self.settings, self.seed, self._fixed_threshold = sites, settings.discovery, seed, settings.reward.threshold
+        self.sites, self.settings, self.seed, self._fixed_threshold = (
+            sites,
+            settings.discovery,
+            seed,
+            settings.reward.threshold,
+        )
         self.judge = Judge.load(start, settings.reward, device)
         self.segmenter = start.load("segmenter", device)
         self.trainer = Trainer(self.segmenter, self.settings.segmenter_learning_rate)
@@ -99,7 +104,7 @@ class Discovery:
         total, size, dealt = len(self.sites), self.settings.scans_per_batch, ranks.count()
         batches = -(-(self.settings.scans_per_epoch * dealt or total) // (size * dealt))
         places = (self.epoch * batches * size + np.arange(batches * size)) * dealt + ranks.rank()
-        decks = {n: np.random.default_rng([self.seed, _ORDER, n]).permutation(total) for n in set(places // total)}
+        decks = {n: np.random.default_rng([self.seed, _ORDER, int(n)]).permutation(total) for n in set(places // total)}
         return np.reshape([decks[place // total][place % total] for place in places], (batches, size)).tolist()
 
     def _remember(self, rollout: list[Step], batch: int) -> Counter[str]:
@@ -120,7 +125,11 @@ class Discovery:
                     self.candidates[place] = candidate
         for kind, result in (("accepted", "new"), ("rejected", "failed")):
             for step in [step for step in rollout if step.result == result and len(step.mask) > 50][:1]:
-                figures = {"outcome": step.verdict.outcome, "quality": step.verdict.quality, "error": step.verdict.error}
+                figures = {
+                    "outcome": step.verdict.outcome,
+                    "quality": step.verdict.quality,
+                    "error": step.verdict.error,
+                }
                 self.samples[kind] = [*self.samples[kind][-11:], vars(Candidate.of(step)) | figures]
         return total
 
@@ -130,11 +139,15 @@ class Discovery:
         self.stream.position += self.settings.replay_rooms / 2
         for scan in scans:
             if scan in self.memory.scans and self.memory.scans[scan].masks:
-                points, labels = self.memory.example(scan, self.sites[scan], _WINDOW * self.judge.limits.max_radius, rng)
+                points, labels = self.memory.example(
+                    scan, self.sites[scan], _WINDOW * self.judge.limits.max_radius, rng
+                )
                 keep = rng.random(len(points)) < rng.uniform(0.3, 1.5)
                 examples.append((points[keep] @ random_turn(rng), labels[keep]))
         if not examples:  # the other ranks still need this one's step
-            return self.trainer.step(lambda: {"nothing": 0 * self.segmenter.head.bias.sum()}, 0 if ranks.count() == 1 else 1)
+            return self.trainer.step(
+                lambda: {"nothing": 0 * self.segmenter.head.bias.sum()}, 0 if ranks.count() == 1 else 1
+            )
         return self.trainer.step(lambda: segment.loss(self.segmenter, examples, rng))
 
     def _evolve(self) -> None:
@@ -147,7 +160,11 @@ class Discovery:
             for passed in ranks.gather(self.memory.rescore(self.sites, self.judge, mine)):
                 for scan, masks in passed.items():
                     self.memory.scans[scan].masks = masks
-        counts = {"candidates": len(self.candidates), "objects": len(self.memory), "dropped": objects - len(self.memory)}
+        counts = {
+            "candidates": len(self.candidates),
+            "objects": len(self.memory),
+            "dropped": objects - len(self.memory),
+        }
         networks["segmenter"] = self.guard_segmenter()
         self.rounds.append({"epoch": self.epoch, **counts, "threshold": self.judge.threshold, "networks": networks})
         self.candidates, self.offered = [], 0

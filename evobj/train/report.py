@@ -45,7 +45,9 @@ def write_report(run: Discovery, final: dict[str, Any], out: Path) -> str:
     lines = [f"Found {len(run.memory)} objects. The agent's success rate went from {first:.0%} to {last:.0%}."]
     for entry in run.rounds:
         verdicts = ", ".join(f"{name} {_verdict(report)}" for name, report in entry["networks"].items())
-        lines.append(f"Epoch {entry['epoch']}: {entry['objects']} objects, {entry['candidates']} candidates; {verdicts}.")
+        lines.append(
+            f"Epoch {entry['epoch']}: {entry['objects']} objects, {entry['candidates']} candidates; {verdicts}."
+        )
     lines.append(f"Last segmenter {_verdict(final)}. Look at {out / 'candidates.png'}.")
     return "\n".join(lines)
 

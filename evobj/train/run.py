@@ -43,7 +43,9 @@ def run_discovery(
             "model": start.digest(*STAGES),
             "scans": dict.fromkeys(scans.names, "") if dataset is None else dataset.fingerprint(),
             "shapes": library.source,
-            "discovery": {k: v for k, v in plain(plan).items() if k not in ("epochs", "checkpoint_every", "cached_scans")},
+            "discovery": {
+                k: v for k, v in plain(plan).items() if k not in ("epochs", "checkpoint_every", "cached_scans")
+            },
             "reward": plain(settings.reward),
             "ranks": ranks.count(),
             **{name: options[name] for name in ("seed", "up", "units")},

@@ -24,7 +24,9 @@ class GlimpseEncoder(nn.Module):
         self.cells = [0.2 * 2**level for level in range(len(pyramid) - 1)]
         self.first = PointGNN(3, pyramid[0], pyramid[0], 0.25)
         self.pools = nn.ModuleList(PointConv(fine + 3, coarse) for fine, coarse in pairwise(pyramid))
-        self.graphs = nn.ModuleList(PointGNN(w, w, w, 2 * cell) for w, cell in zip(pyramid[1:], self.cells, strict=True))
+        self.graphs = nn.ModuleList(
+            PointGNN(w, w, w, 2 * cell) for w, cell in zip(pyramid[1:], self.cells, strict=True)
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for width in pyramid)
         self.last, self.norm, self.out = PointConv(pyramid[-1], top, 16), nn.LayerNorm(top), nn.Linear(top, outputs)
 

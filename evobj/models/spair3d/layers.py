@@ -16,7 +16,7 @@ _DEGREE = 6
 
 
 def voxel_pool(position: Tensor, cloud: Tensor, size: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Spawn a point at the centre of mass of each voxel. Returns their positions and clouds, and each point's parent."""
+    """Spawn a point at each voxel's centre of mass. Returns their positions and clouds, and each point's parent."""
     voxels = voxelize(position.detach().cpu().numpy(), size, cloud.cpu().numpy())
     parent = torch.from_numpy(voxels.of_point).to(cloud).clamp(min=0)
     return scatter(position, parent, reduce="mean"), torch.from_numpy(unpack(voxels.keys)[0]).to(cloud), parent
@@ -48,7 +48,11 @@ class PointGNN(MessagePassing):
         self.radius, edge = radius, min(hidden, 32)
         self.h, self.g = mlp(inputs, 32, 3), mlp(edge + inputs, 2 * hidden, 2 * hidden, outputs)
         # f's first layer is linear, so its terms are computed once a point and added on the edges.
-        self.f_state, self.f_offset, self.f_out = nn.Linear(inputs, edge), nn.Linear(3, edge, False), nn.Linear(edge, edge)
+        self.f_state, self.f_offset, self.f_out = (
+            nn.Linear(inputs, edge),
+            nn.Linear(3, edge, False),
+            nn.Linear(edge, edge),
+        )
 
     def forward(self, x: Tensor, position: Tensor, cloud: Tensor) -> Tensor:
         """Map features (N, inputs) to (N, outputs)."""
