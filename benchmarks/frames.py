@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -116,15 +116,21 @@ def near_chair(room: Room, rng: np.random.Generator, radius: float) -> np.ndarra
     return np.linalg.norm(room.points[:, :2] - rng.choice(room.points[room.chair])[:2], axis=1) < radius
 
 
-def building(rooms: list[Room], rng: np.random.Generator, storeys: int, across: int) -> Case:
-    """Random rooms in a grid on each storey, with 0.25 m between the tallest ceiling and the next floor."""
-    parts, floors = [], [0.0]
-    for _ in range(storeys):
-        chosen = [rooms[index].points for index in rng.integers(len(rooms), size=across**2)]
-        for index, points in enumerate(chosen):
-            corner = np.append(points[:, :2].min(0), 0)
-            parts.append(points[::3] - corner + [index % across * 8, index // across * 8, floors[-1]])
-        floors.append(floors[-1] + max(3.0, 0.25 + max(np.quantile(points[:, 2], 0.99) for points in chosen)))
+def building(rooms: list[Room], rng: np.random.Generator, sides: tuple[float, float], top: float = np.inf) -> Case:
+    """Three storeys of random rooms in rows, cut at `top`, with 0.25 m from the tallest ceiling to the next floor."""
+    parts, floors, step = [], [0.0], max(3, int(sides[0] / 2))
+    for _ in range(3):
+        x = y = deepest = tallest = 0.0
+        while y < sides[1]:
+            points = rooms[rng.integers(len(rooms))].points[::step]
+            points = points[points[:, 2] < top]
+            low, high = points.min(0), points.max(0)
+            parts.append(points + np.array([x - low[0], y - low[1], floors[-1]]))
+            x, deepest = x + high[0] - low[0] + 0.2, max(deepest, high[1] - low[1])
+            tallest = max(tallest, np.quantile(points[:, 2], 0.99))
+            if x > sides[0]:
+                x, y, deepest = 0.0, y + deepest + 0.2, 0.0
+        floors.append(floors[-1] + max(3.0, tallest + 0.25))
     return Case(np.vstack(parts), floors=tuple(floors[:-1]), same=False)
 
 
@@ -133,7 +139,10 @@ def changes(rooms: list[Room]) -> dict[str, Callable[[Room, np.random.Generator]
         return rotation_to_z(AXES[axis]).T
 
     def stacked(room: Room, rng: np.random.Generator, **change: np.ndarray | float) -> Case:
-        return Case(**{**vars(building([room], rng, 3, 1)), **change})
+        return replace(building([room], rng, (0.1, 0.1)), **change)
+
+    def large(room: Room, rng: np.random.Generator, top: float, **change: np.ndarray | float) -> Case | None:
+        return replace(building(rooms, rng, (40, 60), top), **change) if any(room is r for r in rooms[:3]) else None
 
     return {
         "as delivered": lambda room, rng: Case(room.points, room.delivered),
@@ -154,7 +163,11 @@ def changes(rooms: list[Room]) -> dict[str, Callable[[Room, np.random.Generator]
         "chair on floor": lambda room, rng: part(room, near_chair(room, rng, 0.8) & (room.chair | room.floor)),
         "3 storeys of one room": stacked,
         "3 storeys, +y, cm": lambda room, rng: stacked(room, rng, turn=to("+y"), scale=0.01),
-        "3 storeys of 9 rooms": lambda room, rng: building(rooms, rng, 3, 3) if rng.random() < 0.25 else None,
+        "3 storeys of 12 x 12 m": lambda room, rng: building(rooms, rng, (12, 12)) if rng.random() < 0.15 else None,
+        "40 x 60 m": lambda room, rng: large(room, rng, np.inf),
+        "40 x 60 m, no ceilings": lambda room, rng: large(room, rng, 2.0),
+        "40 x 60 m, +y, mm": lambda room, rng: large(room, rng, np.inf, turn=to("+y"), scale=0.001),
+        "40 x 60 m, no ceilings, +y, mm": lambda room, rng: large(room, rng, 2.0, turn=to("+y"), scale=0.001),
     }
 
 
@@ -216,7 +229,7 @@ def main() -> None:
         print(f"| {name} | {counts} | {sum(with_chairs)} of {len(with_chairs)} | {spread} |")
     rng = np.random.default_rng(0)
     times = []
-    for room in rooms:
+    for room in rooms[::4]:
         points = rng.choice(room.points, 240_000) + rng.normal(0, 0.002, (240_000, 3))
         start = time.process_time()
         with suppress(UserError):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from evobj.errors import UserError
-from evobj.geometry.storeys import UNDER_FLOOR, find_floors, fit_floors
+from evobj.geometry.storeys import UNDER_FLOOR, find_floors, fit_feet, fit_floors
 from evobj.geometry.survey import Survey, survey_scan
 from evobj.geometry.upright import AXES, MAX_TILT, UNITS, nearest_axis, plumb, rank_readings, rotation_to_z
 
 MAX_REACH = 3000.0  # metres from the origin, along each upright axis
-_TIE = 0.35  # +z and metres win if they are within these log-odds of the best reading
-_CLEAR_LEAD = 0.6  # the log-odds by which a reading other than the default must beat the next
+_TIE = 0.7  # +z and metres win if they are within these log-odds of the best reading
+_CLEAR_LEAD = 1.2  # the log-odds by which a reading other than the default must beat the next
 _LEVEL_RISE = 0.012  # metres: a floor that rises less than this from end to end is level
 _MARGIN = 10.0  # metres: points this close to the body of a scan are never strays
 _CHUNK = 1 << 15
@@ -232,10 +232,11 @@ def _level(survey: Survey, up: np.ndarray, scale: float) -> tuple[np.ndarray, np
             up /= np.linalg.norm(up)
     rotation = rotation_to_z(up)
     floors, scanned = find_floors(scale * rotation @ survey.even, spacing)
-    if scanned or len(floors) > 1:
-        fitted, _ = fit_floors(scale * rotation @ survey.sample, floors, sloped=False)
-        floors[not scanned :] = fitted[not scanned :]
-    return rotation, floors
+    sample = scale * rotation @ survey.sample
+    fitted, _ = fit_floors(sample, floors, sloped=False)
+    if not scanned:
+        fitted[0] = fit_feet(sample, floors[0])
+    return rotation, fitted
 
 
 def _check_size(survey: Survey, scale: float) -> None:

@@ -67,6 +67,18 @@ def fit_floors(points: np.ndarray, floors: np.ndarray, *, sloped: bool) -> tuple
     return floors, slope
 
 
+def fit_feet(points: np.ndarray, bottom: float) -> float:
+    """The height of a floor that was not scanned, given (3, n) upright points and where the lowest of them end.
+
+    A warped scan's lowest point is under most of its floor, and many feet are hidden, so this is a low quantile.
+    """
+    sag = min(0.04 * np.ptp(points[:2], axis=1).max(), 0.35)  # the wider the scan, the more it may be warped
+    points = points.compress((points[2] > bottom - 0.02) & (points[2] < bottom + sag), axis=1)
+    points = points.take(np.argsort(points[2]), axis=1)
+    feet = points[2, np.unique(cell_keys(points[:2], 0.3), return_index=True)[1]]
+    return float(np.quantile(feet, 0.25)) if len(feet) else bottom
+
+
 def _count_between(heights: np.ndarray, low: float, high: float) -> int:
     """How many of the sorted heights lie in [low, high)."""
     return int(heights.searchsorted(high) - heights.searchsorted(low))

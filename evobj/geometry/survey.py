@@ -9,6 +9,8 @@ from evobj.errors import UserError
 _SAMPLE_LIMITS = (32_000, 1_000_000)  # between these, the sample is a tenth of the scan
 _GOLDEN = (5**0.5 - 1) / 2
 _POINTS_A_CELL = 12
+_PATCHES_ACROSS = 24  # enough for a scan's thinnest side
+_FULL_PATCH = 7  # points that a normal needs
 _OUTLYING_SHARE = 0.02  # a distant cluster with this share of the points is more of the scan, not strays
 
 
@@ -22,6 +24,7 @@ class Survey:
         outlying: (3, k) points of sizeable parts far from the main body.
         even: (3, m) the sample thinned to one point in each cube of side `spacing`, so that counts measure area.
         spacing: About the distance between neighbours in `even`.
+        facing: (3, m) the normal of the patch round each point of `even`, or zero where that is not flat.
         normals: (3, p) unit normals, of either sign, of the flat patches. A patch is two spacings wide.
         flat_share: The share of all patches that are flat: near 0 for a cloud without surfaces.
     """
@@ -31,6 +34,7 @@ class Survey:
     outlying: np.ndarray
     even: np.ndarray
     spacing: float
+    facing: np.ndarray
     normals: np.ndarray
     flat_share: float
 
@@ -40,17 +44,22 @@ def survey_scan(points: np.ndarray) -> Survey:
     sample = _draw_sample(points)
     centre = np.median(sample, axis=1)
     sample, outlying = _drop_strays(sample - centre[:, None])
-    size = 2 * float(np.linalg.norm(sample, axis=0).mean()) or 1.0
-    cell = size * min(0.5, 8 / sample.shape[1] ** 0.5)
-    for _ in range(2):  # on surfaces, the points in a cell grow with the square of its side
-        keys = np.sort(cell_keys(sample, cell))
-        cell *= (_POINTS_A_CELL * (1 + np.count_nonzero(np.diff(keys))) / len(keys)) ** 0.5
-    cell = min(cell, size)
-    _, patch, counts = np.unique(cell_keys(sample, cell), return_inverse=True, return_counts=True)
+    part, cell = sample, _patch_side(sample)
+    if sample.shape[1] > _SAMPLE_LIMITS[0]:
+        # A building needs the whole sample. In one room, it would give patches no larger than the scanner's noise.
+        finest = np.sqrt(12 * abs(np.linalg.eigvalsh(np.cov(sample))[0])) / _PATCHES_ACROSS
+        if cell < finest:
+            part = sample[:, : max(_SAMPLE_LIMITS[0], int(sample.shape[1] * (cell / finest) ** 2))]
+            cell = _patch_side(part)
+    _, patch, counts = np.unique(cell_keys(part, cell), return_inverse=True, return_counts=True)
     crowded = counts[patch] > 2
-    body = sample.compress(crowded, axis=1) if crowded.mean() > 0.5 else sample
-    even = body.take(np.unique(cell_keys(body, cell / 2), return_index=True)[1], axis=1)
-    return Survey(centre, sample, outlying, even, cell / 2, *_flat_normals(sample / cell, patch, counts))
+    body = np.flatnonzero(crowded | (crowded.mean() <= 0.5))
+    even = body[np.unique(cell_keys(part, cell / 2)[body], return_index=True)[1]]
+    normals = _flat_normals(part / cell, patch, counts)
+    flat = normals.any(0)
+    share = flat.sum() / max(np.count_nonzero(counts >= _FULL_PATCH), 1)
+    facing = normals.take(patch[even], axis=1)
+    return Survey(centre, sample, outlying, part.take(even, axis=1), cell / 2, facing, normals[:, flat], share)
 
 
 def cell_keys(points: np.ndarray, side: float) -> np.ndarray:
@@ -60,6 +69,16 @@ def cell_keys(points: np.ndarray, side: float) -> np.ndarray:
     for row in cells[1:]:
         keys = keys * 2_097_143 + row
     return keys
+
+
+def _patch_side(points: np.ndarray) -> float:
+    """The side of the cubes that hold about a dozen of the (3, n) centred points each."""
+    size = 2 * float(np.linalg.norm(points, axis=0).mean()) or 1.0
+    side = size * min(0.5, 8 / points.shape[1] ** 0.5)
+    for _ in range(2):  # on surfaces, the points in a cell grow with the square of its side
+        keys = np.sort(cell_keys(points, side))
+        side *= (_POINTS_A_CELL * (1 + np.count_nonzero(np.diff(keys))) / len(keys)) ** 0.5
+    return min(side, size)
 
 
 def _draw_sample(points: np.ndarray) -> np.ndarray:
@@ -101,9 +120,9 @@ def _drop_strays(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sample.compress(keep, axis=1), sample[:, apart if len(apart) >= _OUTLYING_SHARE * len(radius) else []]
 
 
-def _flat_normals(points: np.ndarray, patch: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
-    """The (3, p) normals of the flat patches and their share, given (3, n) points in cell sides and their patches."""
-    full = counts >= 7
+def _flat_normals(points: np.ndarray, patch: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each patch's normal as a column, zero unless it is flat, given (3, n) points in cell sides and their patches."""
+    full = counts >= _FULL_PATCH
     offsets = points - np.rint(points)
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -122,4 +141,6 @@ def _flat_normals(points: np.ndarray, patch: np.ndarray, counts: np.ndarray) -> 
     normals = np.einsum("ijp,jp->ip", adjugate, normals)
     normals /= np.linalg.norm(normals, axis=0) + 1e-300
     flat = (np.einsum("ip,ijp,jp->p", normals, adjugate, normals) > 0.93 * trace) & (trace > 1e-4)
-    return normals[:, flat], float(flat.sum() / max(len(flat), 1))
+    every = np.zeros((3, len(counts)))
+    every[:, full] = normals * flat
+    return every

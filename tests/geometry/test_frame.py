@@ -6,9 +6,12 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from evobj.errors import UserError
+from evobj.geometry.cues import Columns
 from evobj.geometry.frame import infer_frame
 from evobj.geometry.survey import survey_scan
 from evobj.geometry.upright import AXES, UNITS, rotation_to_z
+from evobj.simulate.library import Library
+from evobj.simulate.rooms import make_room
 
 
 def boxes(specs, density=1500, seed=0):
@@ -251,3 +254,31 @@ def test_patch_normals_are_those_of_the_surface():
     normals = survey_scan(boxes(floor(6, 5)) @ turn.T).normals
     assert normals.shape[1] > 1000
     assert np.quantile(np.abs(turn[:, 2] @ normals), 0.05) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_simulated_scans_are_read_rightly(seed):
+    points = make_room(Library.load(), seed).points
+    for axis, unit in (("+z", "m"), ("+y", "m"), ("+z", "ft"), ("+y", "cm"), ("-y", "mm")):
+        described = infer_frame(points @ rotation_to_z(AXES[axis]) / UNITS[unit]).describe()
+        assert (described["up_axis"], described["metres_per_unit"]) == (axis, UNITS[unit])
+
+
+def test_cues_depend_on_the_reading_not_on_how_the_scan_is_written():
+    cues = Columns(survey_scan(ROOM), np.eye(3)).cues(1, 1)
+    rewritten = Columns(survey_scan(ROOM[:, [1, 0, 2]] * [128, 128, -128]), np.eye(3))
+    np.testing.assert_allclose(rewritten.cues(-1, 1 / 128), cues, atol=0.05)
+    assert np.abs(rewritten.cues(1, 1 / 128) - cues).max() > 0.5
+
+
+def test_a_very_dense_noisy_room_is_surveyed_like_any_other():
+    dense = room(density=20_000)
+    dense += np.random.default_rng(1).normal(0, 0.008, dense.shape)
+    assert survey_scan(dense).spacing > 0.6 * survey_scan(ROOM).spacing
+    assert infer_frame(dense @ rotation_to_z(AXES["+y"])).describe()["up_axis"] == "+y"
+
+
+def test_a_missing_floor_is_not_put_at_the_bottom_of_a_sag():
+    points = room(8, 6, floored=False)
+    points[:, 2] -= 0.2 * np.exp(-((points[:, :2] - [4, 0]) ** 2).sum(1))
+    assert abs(infer_frame(points).origin[2]) < 0.03
