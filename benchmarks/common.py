@@ -1,5 +1,8 @@
-"""What the accuracy benchmarks share: labelled rooms in local coordinates, and scores with intervals."""
+"""What the benchmarks share: labelled rooms, scores with intervals, and a measure of memory."""
 
+import subprocess
+import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,3 +64,14 @@ def true_masks(labels: Labels, category: str) -> list[np.ndarray]:
     """The index lists of the category's scored instances."""
     ids = labels.targets(category)
     return [mask for k in range(ids.max() + 1) if len(mask := np.flatnonzero(ids == k)) >= 100]
+
+
+def peak_mib(arguments: Sequence[str]) -> tuple[float, float]:
+    """Run Python with these arguments, and return its seconds and its peak memory in MiB. Linux only."""
+    code = (
+        "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    kib = subprocess.check_output([sys.executable, "-c", code, sys.executable, *arguments])
+    return time.perf_counter() - start, int(kib) / 1024

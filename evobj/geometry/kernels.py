@@ -11,6 +11,7 @@ import numba
 
 # Reordering and fusing only: NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_WORTH_THREADS = 10_000
 _pool_lock = threading.Lock()  # numba's portable thread pool takes one caller at a time
 _pool_owner: list[int] = []  # the process that started the pool, which a forked child must not use
 
@@ -34,14 +35,17 @@ def thread_count() -> int:
 
 
 def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function with `numba.prange` loops, which run on `thread_count()` threads. Call it from Python."""
+    """Compile a function with `numba.prange` loops, which run on `thread_count()` threads.
+
+    Call it from Python. The keyword `work` is about how many numbers the call reads: a small one stays on one thread.
+    """
     twin = FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ = f"{function.__qualname__}_threads"  # numba's cache tells kernels apart by name
     alone, threaded = serial(function), serial(twin, parallel=True)
 
     @wraps(function)
-    def call(*args: Any) -> Any:
-        threads = thread_count()
+    def call(*args: Any, work: int = _WORTH_THREADS) -> Any:
+        threads = 1 if work < _WORTH_THREADS else thread_count()
         if threads == 1:
             return alone(*args)
         with _pool_lock:

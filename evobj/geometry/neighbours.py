@@ -12,7 +12,7 @@ from torch import Tensor
 
 from evobj.geometry.kernels import parallel, serial
 
-_CHUNK = 512  # points whose largest distance is tracked together
+_CHUNK = 256  # points whose largest distance is tracked together
 
 
 def columns(points: Tensor) -> np.ndarray:
@@ -25,7 +25,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     if points.ndim != 3 or points.shape[2] != 3 or not 0 < count <= points.shape[1]:
         raise ValueError(f"cannot pick {count} points from clouds of shape {tuple(points.shape)}")
     picked = np.zeros((len(points), count), np.int64)
-    _farthest(columns(points), picked)
+    _farthest(columns(points), picked, work=points.numel() if len(points) > 1 else 0)
     return torch.from_numpy(picked).to(points.device)
 
 

@@ -59,7 +59,7 @@ def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def neighbour_table(keys: np.ndarray) -> np.ndarray:
     """Return (27, V) int32: the voxel at each offset from each voxel, or -1. Offsets run x-major from (-1, -1, -1)."""
     table = np.full((27, len(keys)), -1, np.int32)
-    _find_neighbours(keys, table)
+    _find_neighbours(keys, table, work=table.size // 3)
     return table
 
 

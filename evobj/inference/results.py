@@ -46,9 +46,9 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def mask_arrays(masks: Masks) -> dict[str, np.ndarray]:
+def mask_arrays(masks: Masks) -> dict[str, Any]:
     """The arrays that keep the masks which went into refinement."""
-    arrays = {
+    arrays: dict[str, Any] = {
         "input_mask_points": np.concatenate([np.empty(0, np.int32), *masks.indices], dtype=np.int32),
         "input_mask_offsets": np.cumsum([0, *map(len, masks.indices)], dtype=np.int64),
     }

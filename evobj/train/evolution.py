@@ -48,7 +48,7 @@ class Candidate:
         if rng.random() < 0.3:
             keep[self.mask] &= hide_part(self.points[self.mask].astype(np.float32), rng, 0.3)
         keep[self.mask.argmax()] = True
-        points = self.points[keep].astype(np.float32) @ random_turn(rng) + np.float32([*rng.normal(0, 0.03, 2), 0])
+        points = self.points[keep].astype(np.float32) @ random_turn(rng) + np.append(rng.normal(0, 0.03, 2), 0)
         return Crop(points, self.mask[keep], 1.0, np.zeros(len(points), np.float32))
 
 

@@ -60,7 +60,8 @@ def learned_from(steps: Sequence[Step], judge: Judge) -> dict[int, Knowledge]:
         verdict = step.verdict
         clear = (verdict.chance < 0.2) & (step.site.belief[step.rows] < 0.1)
         if step.result != "failed":
-            news[step.scan].masks.append(Stored(pack(step.mask), *step.xy, step.radius, verdict.quality, verdict.error))
+            x, y = step.xy
+            news[step.scan].masks.append(Stored(pack(step.mask), x, y, step.radius, verdict.quality, verdict.error))
             background[step.scan].append(step.rows[clear])
         elif verdict.quality < 0.05:
             central = np.linalg.norm(step.site.points[step.rows, :2] - step.xy, axis=1) < centred(judge.limits)

@@ -64,3 +64,11 @@ def test_resampling_keeps_every_point_of_a_small_cloud():
     small, large = (cloud.numpy() for cloud in clouds((5,), (900,)))
     out = resample([small, large], 16)
     assert {*map(tuple, out[0].numpy())} == {*map(tuple, small)} and len(out[1].unique(dim=0)) == 16
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_skipping_slabs_loses_no_neighbour_in_flat_far_or_clumped_clouds(seed):
+    a, b = clouds((2, 33 + 50 * seed), (2, 700 - 41 * seed), seed=seed)
+    a = a ** (1 + 2 * (seed % 2)) * torch.tensor([seed % 3, 1, seed % 4])
+    b = (b.round() if seed % 5 == 0 else b) + 6 * (seed % 6 == 1)
+    torch.testing.assert_close(nearest_distance(a, b), distances(a, b).amin(2).float())

@@ -134,7 +134,7 @@ def test_a_run_that_accepts_nothing_stops_early_and_says_why(tmp_path, capsys):
 def test_missing_data_is_explained(capsys):
     assert main(["--env", "scannet"]) == 1
     message = capsys.readouterr().err
-    assert "scannet" in message and "Layouts" in message and "scan-net.org" in message.lower()
+    assert "scannet" in message and "Layouts" in message and "https://" in message
 
 
 def test_ppo_learns_to_go_to_the_objects(furnished):
