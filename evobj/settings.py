@@ -137,14 +137,16 @@ class DiscoverySettings:
     steps: int = 8
     """Steps that each of them takes in a batch, before PPO learns from them."""
     policy_learning_rate: float = 0.001
-    segmenter_learning_rate: float = 0.0002
+    segmenter_learning_rate: float = 0.0004
     replay_rooms: int = 2
     """Simulated rooms in each step of the segmenter."""
+    paste: bool = False
+    """Swap some of their objects for accepted ones."""
     evolve_every: int = 100
     """Epochs between rounds of evolution. 0 turns it off."""
     evolve_steps: int = 100
     evolve_batch: int = 16
-    evolve_learning_rate: float = 0.0002
+    evolve_learning_rate: float = 0.0001
     max_candidates: int = 1000
     """Candidates that may wait for the next round. Beyond that, a random sample is kept."""
     check_rooms: int = 40
@@ -155,7 +157,7 @@ class DiscoverySettings:
     cached_scans: int = 16
 
     def __post_init__(self) -> None:
-        counts = "epochs scans_per_batch episodes evolve_batch check_rooms patience checkpoint_every cached_scans"
+        counts = "epochs scans_per_batch episodes replay_rooms evolve_batch check_rooms patience checkpoint_every cached_scans"
         for name in counts.split():
             _require(getattr(self, name) > 0, f"{name} must be above 0")
         _require(self.steps > 1, "steps must be above 1")

@@ -35,6 +35,7 @@ class Site:
         points: (A, 3) float32, one for each half-size voxel, in ascending order of that voxel's X.
         of_point: (N,) for each of the scan's own points, its row of `points`, or -1.
         belief: (A,) the frozen segmenter's confidence that a point is on an object.
+        proposal: (A,) the number of that object, or -1.
         cell: The side of the floor plan's cells.
         plan: (BANDS + 2, X, Y) in [0, 1]: each cell's fill in bands of height, belief, and proposed centres.
     """
@@ -42,6 +43,7 @@ class Site:
     points: np.ndarray
     of_point: np.ndarray
     belief: np.ndarray
+    proposal: np.ndarray
     cell: float
     plan: np.ndarray
 
@@ -62,15 +64,16 @@ class Site:
                 f"discovery takes up to {_MOST_CELLS * cell**2:,.0f} square metres a scan. Cut it into parts"
             )
         belief, plan = np.zeros(len(points), np.float32), np.zeros((BANDS + 2, *shape), np.float32)
-        for item in find_in_room(segmenter, points, views=1):
-            belief[item.index] = item.chance * item.score
+        proposal = np.full(len(points), -1, np.int32)
+        for number, item in enumerate(find_in_room(segmenter, points)):
+            belief[item.index], proposal[item.index] = item.chance * item.score, number
             x, y = (points[item.index, :2].mean(0) / cell).astype(int)
             plan[-1, x, y] = max(plan[-1, x, y], item.score**0.5)
         band = np.digitize(points[:, 2] / limits.top, [0.05, 0.35, 0.65])
         np.add.at(plan, (band, *cells.T), 1)
         np.add.at(plan[BANDS], tuple(cells.T), belief)
         plan[:-1] = np.minimum(np.log1p(plan[:-1]) / np.log(4 * (2 * cell / segmenter.voxel) ** 2), 1)
-        return cls(points, atoms.of_point[: rooms.count], belief, cell, plan)
+        return cls(points, atoms.of_point[: rooms.count], belief, proposal, cell, plan)
 
     def crop(self, xy: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
         """The rows (n,) of `points` in an upright cylinder, and those points (n, 3) centred on its axis."""

@@ -34,7 +34,7 @@ def set_thresholds(model: Model, library: Library, count: int, device: torch.dev
     if holder is model:
         matches, scores = match_rooms(model.load("segmenter", device), rooms), np.arange(10, 85, 5) / 100
         f1 = np.nan_to_num([summarize(matches, score).f1 for score in scores])
-        model.min_score = float(np.median(scores[f1 >= f1.max() - 1]).round(2))  # the middle of the plateau
+        model.min_score = float(scores[f1 >= f1.max() - 1].min())  # the plateau's low end, as real objects score less
     if all(map(model.holder, NETWORKS)):
         thresholds = calibrate(Judge.load(model, RewardSettings(), device), rooms)
         model.calibration = {"digest": model.digest(*NETWORKS), "thresholds": thresholds}

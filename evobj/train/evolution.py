@@ -22,6 +22,7 @@ from evobj.pretrain.trainer import Losses, Trainer, device_of, rate
 from evobj.settings import DiscoverySettings
 from evobj.simulate.crops import Crop, hide_part
 from evobj.simulate.rooms import Room
+from evobj.train.memory import best_outline
 
 _FEWEST, _MOST_HELD_OUT = 4, 48
 _TOLERANCE = 0.02  # the share by which a check may fall, which is about its noise
@@ -40,7 +41,7 @@ class Candidate:
     def of(cls, step: Step) -> "Candidate":
         """Keep an accepted step's crop."""
         points = step.site.points[step.rows] - np.append(step.xy, 0)
-        return cls(points.astype(np.float16), np.isin(step.rows, step.mask))
+        return cls(points.astype(np.float16), np.isin(step.rows, best_outline(step.site, step.mask)))
 
     def changed(self, rng: np.random.Generator) -> Crop:
         """A harder copy: turned, stretched, off centre, and sometimes thinned or partly hidden."""
@@ -60,7 +61,7 @@ def evolve(
     settings: DiscoverySettings,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """Retrain the judge's networks in place, half on candidates and half on simulation.
+    """Retrain the judge's networks in place, on one candidate to every three simulated examples.
 
     Returns:
         For each network, what `guard` returned. Nothing if there are too few candidates.
@@ -69,14 +70,14 @@ def evolve(
         return {}
     held = list(candidates[::_FEWEST][:_MOST_HELD_OUT])
     taught = [item for i, item in enumerate(candidates) if i % _FEWEST or i >= _FEWEST * _MOST_HELD_OUT]
-    half, teacher = max(1, settings.evolve_batch // 2), copy.deepcopy(judge.completer)
+    few, teacher = max(1, settings.evolve_batch // 4), copy.deepcopy(judge.completer)
 
     def real() -> list[Candidate]:
         stream.position += 0.5
-        return [taught[i] for i in rng.integers(len(taught), size=half)]
+        return [taught[i] for i in rng.integers(len(taught), size=few)]
 
     def discerning() -> Losses:
-        crops = [item.changed(rng) for item in real()] + discern.simulated_examples(stream, half, rng)
+        crops = [item.changed(rng) for item in real()] + discern.simulated_examples(stream, 3 * few, rng)
         return discern.loss(judge.discerner, crops, rng)
 
     def completing() -> Losses:
@@ -85,7 +86,9 @@ def evolve(
             expected = teacher(whole).fine  # says what the scanner never saw
         out = judge.completer(partial).fine
         recovery = (nearest_distance(whole, out).mean() + 0.5 * chamfer(out, expected).mean()) / teacher.scale
-        return complete.loss(judge.completer, complete.simulated_examples(stream, half, rng), rng) | {"real": recovery}
+        return complete.loss(judge.completer, complete.simulated_examples(stream, 3 * few, rng), rng) | {
+            "real": recovery
+        }
 
     report = {}
     for name, loss, check in (("discerner", discerning, _check_discerner), ("completer", completing, _check_completer)):

@@ -18,14 +18,16 @@ from evobj.inference.model import Model
 from evobj.metrics.ap import summarize
 from evobj.pretrain import segment
 from evobj.pretrain.finish import match_rooms
-from evobj.pretrain.stream import RoomStream, random_turn
+from evobj.pretrain.stream import RoomStream
 from evobj.pretrain.trainer import Trainer, seeded
 from evobj.settings import Settings
 from evobj.simulate.library import Library
 from evobj.train.evolution import Candidate, Checks, evolve, guard
+from evobj.train.lessons import harder, pasted
 from evobj.train.memory import MaskMemory, learned_from
 
 _EXPLORE, _ORDER, _SAMPLE, _EVOLVE, _REPLAY = range(10, 15)  # keep the random streams apart
+_AVERAGING = 0.02  # how far each step moves the running average
 _WINDOW = 6  # the width of a real training example, in radii of the largest object
 
 
@@ -34,6 +36,8 @@ class Discovery:
 
     Attributes:
         epoch: Finished epochs.
+        pupil: The segmenter that takes the steps.
+        segmenter: A running average of its weights, which the run stores.
         outcomes: How many crops ended in each way.
         history: Each epoch's logged values.
         rounds: What each round of evolution did.
@@ -50,14 +54,15 @@ class Discovery:
             settings.reward.threshold,
         )
         self.judge = Judge.load(start, settings.reward, device)
-        self.segmenter = start.load("segmenter", device)
-        self.trainer = Trainer(self.segmenter, self.settings.segmenter_learning_rate)
+        self.segmenter, self.pupil = start.load("segmenter", device), start.load("segmenter", device)
+        self.trainer = Trainer(self.pupil, self.settings.segmenter_learning_rate)
         self.stream = RoomStream(library, (seed, _REPLAY, ranks.rank()))
         self.rooms = check_rooms(library, self.settings.check_rooms, self.judge.discerner.voxel)
         if np.isnan(self.judge.threshold):
             self._calibrate()
         torch.manual_seed(seed)  # every rank starts with the same policy
-        env = DiscoveryVectorEnv(self.settings.episodes, rules=Rules(sites, self.judge, settings.reward.superpoints))
+        self.rules = Rules(sites, self.judge, settings.reward.superpoints)
+        env = DiscoveryVectorEnv(self.settings.episodes, rules=self.rules)
         self.agent = Agent(env, self.settings.steps, self.settings.policy_learning_rate, device)
         self.memory, self.candidates = MaskMemory(), list[Candidate]()
         self.epoch, self.offered, self.outcomes = 0, 0, Counter[str]()
@@ -97,6 +102,8 @@ class Discovery:
         """Go back to the last trusted segmenter if this one is clearly worse than the run's start."""
         report = guard(self.segmenter, self.trusted, self.first_checks, self.check_segmenter)
         self.trusted = copy.deepcopy(self.segmenter.state_dict())
+        if not report["kept"]:
+            self.pupil.load_state_dict(self.trusted)
         return report
 
     def _batches(self) -> list[list[int]]:
@@ -111,7 +118,12 @@ class Discovery:
         """Add every rank's findings to this rank's memory and candidates, and return their counts of results."""
         fresh = [item for step in rollout if step.result == "new" and (item := Candidate.of(step)).mask.any()]
         counts = Counter(step.result for step in rollout) + Counter(episodes=sum(step.ended for step in rollout))
-        mine = learned_from(rollout, self.judge), fresh, counts, Counter(step.verdict.outcome for step in rollout)
+        mine = (
+            learned_from(rollout, self.judge, self.rules.superpoints),
+            fresh,
+            counts,
+            Counter(step.verdict.outcome for step in rollout),
+        )
         rng, total = np.random.default_rng([self.seed, _SAMPLE, self.epoch, batch]), Counter[str]()
         for news, candidates, results, outcomes in ranks.gather(mine):
             self.memory.add(news)
@@ -137,18 +149,17 @@ class Discovery:
         """Take one step of the segmenter, on these scans' masks and on simulated rooms."""
         examples = segment.simulated_examples(self.stream, self.settings.replay_rooms, rng)
         self.stream.position += self.settings.replay_rooms / 2
-        for scan in scans:
-            if scan in self.memory.scans and self.memory.scans[scan].masks:
-                points, labels = self.memory.example(
-                    scan, self.sites[scan], _WINDOW * self.judge.limits.max_radius, rng
-                )
-                keep = rng.random(len(points)) < rng.uniform(0.3, 1.5)
-                examples.append((points[keep] @ random_turn(rng), labels[keep]))
-        if not examples:  # the other ranks still need this one's step
-            return self.trainer.step(
-                lambda: {"nothing": 0 * self.segmenter.head.bias.sum()}, 0 if ranks.count() == 1 else 1
-            )
-        return self.trainer.step(lambda: segment.loss(self.segmenter, examples, rng))
+        side = _WINDOW * self.judge.limits.max_radius
+        known = [scan for scan in scans if scan in self.memory.scans and self.memory.scans[scan].masks]
+        real = [self.memory.example(scan, self.sites[scan], side, rng) for scan in known]
+        if self.settings.paste:
+            examples = [pasted(example, real, rng) for example in examples]
+        examples += [harder(example, rng) for example in real]
+        losses = self.trainer.step(lambda: segment.loss(self.pupil, examples, rng))
+        for mean, now in zip(self.segmenter.state_dict().values(), self.pupil.state_dict().values(), strict=True):
+            if mean.is_floating_point():
+                mean.lerp_(now, _AVERAGING)
+        return losses
 
     def _evolve(self) -> None:
         """Retrain behind the guard, calibrate again, re-score the stored masks, and discard the candidates."""
@@ -178,7 +189,8 @@ class Discovery:
         return {
             **{name: getattr(self, name) for name in ("epoch", "offered", "history", "rounds", "samples", "trusted")},
             "outcomes": dict(self.outcomes),
-            "segmenter": self.trainer.state(),
+            "pupil": self.trainer.state(),
+            "segmenter": self.segmenter.state_dict(),
             "discerner": self.judge.discerner.state_dict(),
             "completer": self.judge.completer.state_dict(),
             "threshold": self.judge.threshold,
@@ -193,7 +205,8 @@ class Discovery:
         for name in ("epoch", "offered", "history", "rounds", "samples", "trusted"):
             setattr(self, name, state[name])
         self.outcomes = Counter(state["outcomes"])
-        self.trainer.restore(state["segmenter"])
+        self.trainer.restore(state["pupil"])
+        self.segmenter.load_state_dict(state["segmenter"])
         self.judge.discerner.load_state_dict(state["discerner"])
         self.judge.completer.load_state_dict(state["completer"])
         self.judge.threshold = state["threshold"]

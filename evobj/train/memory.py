@@ -13,7 +13,7 @@ from evobj.envs.sites import Site, Sites
 from evobj.models.batch import BACKGROUND, UNKNOWN
 from evobj.simulate.crops import centred
 
-_SAME_OBJECT = 0.3
+_SAME_OBJECT, _AGREED = 0.3, 0.6  # shares of the smaller mask, and of the union
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,15 @@ def unpack(packed: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(packed.tobytes()), np.uint8)))
 
 
-def learned_from(steps: Sequence[Step], judge: Judge) -> dict[int, Knowledge]:
-    """What a rollout's steps show about each scan.
+def best_outline(site: Site, mask: np.ndarray) -> np.ndarray:
+    """The frozen segmenter's mask of the same object, if it has one: it has seen more context, from several sides."""
+    shared = np.bincount(site.proposal[mask] + 1, minlength=2)[1:]
+    proposed = np.flatnonzero(site.proposal == shared.argmax())
+    return proposed if shared.max() > _AGREED * (len(mask) + len(proposed) - shared.max()) else mask
+
+
+def learned_from(steps: Sequence[Step], judge: Judge, snapped: bool) -> dict[int, Knowledge]:
+    """What a rollout's steps show about each scan. Masks that were `snapped` to superpoints are kept as they are.
 
     A point is background only where the discerner and the frozen segmenter both see nothing, and where the discerner
     had reason to look: beside an accepted mask, or at the centre of a crop that it firmly rejected.
@@ -60,8 +67,8 @@ def learned_from(steps: Sequence[Step], judge: Judge) -> dict[int, Knowledge]:
         verdict = step.verdict
         clear = (verdict.chance < 0.2) & (step.site.belief[step.rows] < 0.1)
         if step.result != "failed":
-            x, y = step.xy
-            news[step.scan].masks.append(Stored(pack(step.mask), x, y, step.radius, verdict.quality, verdict.error))
+            (x, y), outline = step.xy, step.mask if snapped else best_outline(step.site, step.mask)
+            news[step.scan].masks.append(Stored(pack(outline), x, y, step.radius, verdict.quality, verdict.error))
             background[step.scan].append(step.rows[clear])
         elif verdict.quality < 0.05:
             central = np.linalg.norm(step.site.points[step.rows, :2] - step.xy, axis=1) < centred(judge.limits)
