@@ -48,9 +48,7 @@ def memory(env: Env, data: Path, run: Path, /, start: str = "chair") -> None:
         masks = [unpack(mask.rows) for mask in stored.scans[i].masks] if i in stored.scans else []
         table = hits(rules.sites[i], masks, true_masks(dataset.labels(i), model.category))
         covered, right = [*covered, *table.any(0)], [*right, *table.any(1)]
-    print(
-        f"coverage {np.mean(covered):.0%} of {len(covered)} true; precision {np.mean(right):.0%} of {len(right)}"
-    )
+    print(f"coverage {np.mean(covered):.0%} of {len(covered)} true; precision {np.mean(right):.0%} of {len(right)}")
 
 
 def agent(env: Env, data: Path, run: Path, /) -> None:

@@ -157,9 +157,9 @@ class DiscoverySettings:
     cached_scans: int = 16
 
     def __post_init__(self) -> None:
-        counts = "epochs scans_per_batch episodes replay_rooms evolve_batch check_rooms patience checkpoint_every cached_scans"
-        for name in counts.split():
-            _require(getattr(self, name) > 0, f"{name} must be above 0")
+        may_be_zero = ("scans_per_epoch", "evolve_every", "paste", "policy_learning_rate")
+        for name, value in vars(self).items():
+            _require(value > 0 or name in may_be_zero, f"{name} must be above 0")
         _require(self.steps > 1, "steps must be above 1")
 
 

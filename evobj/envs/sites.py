@@ -1,9 +1,8 @@
 """Scans as the agent explores them, loaded as needed."""
 
 import os
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -139,25 +138,44 @@ class Scans:
         )
 
 
+@dataclass
 class Sites:
-    """Prepares scans on request, and keeps only the most recent ones."""
+    """Prepares scans on request, and keeps only the most recent ones.
 
-    def __init__(self, scans: Scans, segmenter: MaskTransformer, keep: int, up: Up = None, units: Units = None) -> None:
-        self.scans, self._segmenter, self._keep, self._up, self._units = scans, segmenter, keep, up, units
-        self._cache: OrderedDict[int, Site] = OrderedDict()
+    Attributes:
+        scans: The scans.
+        segmenter: Gives their beliefs. It must not be trained meanwhile.
+        keep: How many to keep.
+        up: For all scans, in place of what they declare or suggest.
+        units: Likewise.
+        skip: Is told of a scan that cannot be used, which then counts as empty. If None, that is an error.
+    """
+
+    scans: Scans
+    segmenter: MaskTransformer
+    keep: int
+    up: Up = None
+    units: Units = None
+    skip: Callable[[UserError], None] | None = None
+    _cache: dict[int, Site] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.scans.names)
 
     def __getitem__(self, index: int) -> Site:
-        if index not in self._cache:
-            scan = self.scans.read(index)
-            up, units = scan.up if self._up is None else self._up, scan.units if self._units is None else self._units
-            try:
-                self._cache[index] = Site.of(Rooms.of(scan.points, up, units, scan.surface), self._segmenter)
-            except UserError as error:
-                raise UserError(f"{self.scans.names[index]}: {error}") from error
-        self._cache.move_to_end(index)
-        while len(self._cache) > self._keep:
-            self._cache.popitem(last=False)
+        self._cache[index] = self._cache.pop(index, None) or self._prepare(index)  # the most recent is last
+        if len(self._cache) > self.keep:
+            del self._cache[next(iter(self._cache))]
         return self._cache[index]
+
+    def _prepare(self, index: int) -> Site:
+        try:
+            scan = self.scans.read(index)
+            up, units = scan.up if self.up is None else self.up, scan.units if self.units is None else self.units
+            return Site.of(Rooms.of(scan.points, up, units, scan.surface), self.segmenter)
+        except UserError as error:
+            problem = UserError(f"{self.scans.names[index]}: {error}")
+            if self.skip is None:
+                raise problem from error
+            self.skip(problem)
+            return Site.of(Rooms.of(np.zeros((1, 3)), "+z", "m"), self.segmenter)

@@ -1,6 +1,7 @@
 """Decorators for numba kernels: cached on disk, and safe in threads and forked workers."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -23,6 +24,16 @@ def serial(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return numba.njit(function, **options)
+
+
+def _after_fork() -> None:
+    """OpenMP's threads do not survive a fork, and torch would wait for them for ever."""
+    if _pool_owner:
+        sys.modules["torch"].set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def thread_count() -> int:

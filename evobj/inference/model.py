@@ -34,7 +34,8 @@ class Model:
         limits: The sizes of that kind.
         sizes: Each of the four networks' settings, whether it has that network or not.
         shapes: What it was pretrained on: "source" describes the shapes, and "options" finds them again.
-        networks: For each network that it has, the file's "digest" and the "origin" of the weights.
+        networks: For each network that it has, the file's "digest" and the "origin" of the weights; and
+            "limits" if it was taken over from a model with other ones.
         min_score: The score with the best F1 in simulated rooms.
         calibration: The reward's thresholds, and the digests of the networks that they hold for.
     """
@@ -62,10 +63,15 @@ class Model:
             check_format(path, stored, FORMAT, VERSION)
             sizes = updated(Settings(), {network: stored["sizes"][network] for network in STAGES})
             rest = {key: stored[key] for key in ("category", "shapes", "networks", "min_score", "calibration")}
+            if (
+                not all(entry["digest"].isalnum() for entry in rest["networks"].values())
+                or not 0 <= rest["min_score"] <= 1
+            ):
+                raise ValueError("a digest or min_score is not valid")
             return cls(folder, limits=Limits(**stored["limits"]), sizes=sizes_of(sizes), **rest)
         except UserError:
             raise
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{path}: this description is damaged ({error!r})") from error
 
     def holder(self, network: str) -> "Model | None":
@@ -89,11 +95,12 @@ class Model:
 
     def build(self, network: str) -> nn.Module:
         """Make a network of this model's sizes, with random weights."""
-        sizes = self.sizes[network]
+        sizes, own = self.sizes[network], self.networks.get(network, {}).get("limits")
+        limits = Limits(**own) if own else self.limits
         if network == "segmenter":
             from evobj.models.mask_transformer import MaskTransformer
 
-            return MaskTransformer(sizes, self.limits)
+            return MaskTransformer(sizes, limits)
         if network == "discerner":
             from evobj.models.discerner import Discerner
 
@@ -101,10 +108,10 @@ class Model:
         if network == "completer":
             from evobj.models.completer import Completer
 
-            return Completer(sizes, self.limits)
+            return Completer(sizes, limits)
         from evobj.models.reconstructor import Reconstructor
 
-        return Reconstructor(sizes, self.limits)
+        return Reconstructor(sizes, limits)
 
     def load(self, network: str, device: torch.device) -> Any:
         """Read a network, in eval mode."""
@@ -136,7 +143,7 @@ class Model:
                 old.unlink()
 
     def _path(self, network: str) -> Path:
-        return self.folder / Path(f"{network}-{self.networks[network]['digest']}.safetensors").name
+        return self.folder / f"{network}-{self.networks[network]['digest']}.safetensors"
 
     def _require(self, network: str) -> "Model":
         holder = self.holder(network)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from evobj.envs.calibration import calibrate, check_rooms
+from evobj.envs.calibration import calibrate
 from evobj.envs.reward import NETWORKS, Judge
 from evobj.inference.model import Model
 from evobj.inference.search import VIEWS, find_in_room
@@ -13,7 +13,6 @@ from evobj.metrics.ap import ScanMatches, match_scan, summarize
 from evobj.metrics.labels import Labels
 from evobj.models.mask_transformer import MaskTransformer
 from evobj.settings import RewardSettings
-from evobj.simulate.library import Library
 from evobj.simulate.rooms import Room
 
 
@@ -26,15 +25,19 @@ def match_rooms(net: MaskTransformer, rooms: Sequence[Room], views: int = VIEWS)
     ]
 
 
-def set_thresholds(model: Model, library: Library, count: int, device: torch.device) -> None:
-    """Set the default score and the reward's thresholds for the networks as stored, where the model has them."""
-    rooms = check_rooms(library, count, model.sizes["discerner"].voxel)
-    if holder := model.holder("segmenter"):
-        model.min_score = holder.min_score
+def set_min_score(model: Model, rooms: Sequence[Room], device: torch.device) -> None:
+    """Set the default score for the segmenter as stored, if the model has or can borrow one."""
+    holder = model.holder("segmenter")
     if holder is model:
-        matches, scores = match_rooms(model.load("segmenter", device), rooms), np.arange(10, 85, 5) / 100
+        matches, scores = match_rooms(model.load("segmenter", device), rooms), np.arange(20, 85, 5) / 100
         f1 = np.nan_to_num([summarize(matches, score).f1 for score in scores])
         model.min_score = float(scores[f1 >= f1.max() - 1].min())  # the plateau's low end, as real objects score less
+    elif holder:
+        model.min_score = holder.min_score
+
+
+def set_calibration(model: Model, rooms: Sequence[Room], device: torch.device) -> None:
+    """Set the reward's thresholds for the networks as stored, if the model has or can borrow all three."""
     if all(map(model.holder, NETWORKS)):
         thresholds = calibrate(Judge.load(model, RewardSettings(), device), rooms)
         model.calibration = {"digest": model.digest(*NETWORKS), "thresholds": thresholds}

@@ -6,10 +6,11 @@ from typing import Any
 
 from evobj import ranks
 from evobj.checkpoints import check_empty, check_unchanged, claim
+from evobj.envs.calibration import check_rooms
 from evobj.errors import UserError
 from evobj.files import quoted
 from evobj.inference.model import DESCRIPTION, Model, library_of, sizes_of
-from evobj.pretrain.finish import set_thresholds
+from evobj.pretrain.finish import set_calibration, set_min_score
 from evobj.pretrain.monitor import say
 from evobj.pretrain.stages import STAGES, pretrain
 from evobj.settings import load_recipe, plain
@@ -49,7 +50,10 @@ def run_pretraining(
             schedule = getattr(settings, name)
             schedule = replace(schedule, steps=schedule.steps if steps is None else steps)
             if pretrain(name, model, library, schedule, options.get("seed", 0), device) and not ranks.rank():
-                set_thresholds(model, library, settings.discovery.check_rooms, device)
+                rooms = check_rooms(library, settings.discovery.check_rooms, settings.discerner.voxel)
+                if name == "segment" or "segmenter" not in model.networks:
+                    set_min_score(model, rooms, device)
+                set_calibration(model, rooms, device)
                 model.save()
             ranks.gather(None)
         missing = [name for name, stage in STAGES.items() if model.holder(stage.network) is None]

@@ -8,6 +8,7 @@ from pathlib import Path
 from evobj.command import run
 from evobj.data.datasets import Env, open_dataset
 from evobj.errors import UserError
+from evobj.inference.results_command import check_options
 from evobj.settings import load_recipe
 
 
@@ -46,6 +47,7 @@ def train(
         settings = replace(settings, discovery=replace(settings.discovery, epochs=epochs))
     if seed < 0:
         raise UserError("--seed must not be negative")
+    check_options(up, units)
     dataset = None if env == "simulated" and data is None else open_dataset(env, data, split, purpose="train")
 
     from evobj.inference.model import Model

@@ -6,12 +6,13 @@ from typing import Any
 
 from evobj import ranks
 from evobj.checkpoints import check_empty, check_unchanged, claim, load_checkpoint, save_checkpoint
+from evobj.command import complain
 from evobj.data.datasets import Dataset
 from evobj.envs.sites import Scans, Sites
 from evobj.errors import UserError
 from evobj.files import quoted
 from evobj.inference.model import STAGES, Model, library_of
-from evobj.pretrain.finish import set_thresholds
+from evobj.pretrain.finish import set_calibration
 from evobj.pretrain.monitor import Monitor, say
 from evobj.settings import Settings, plain
 from evobj.train.loop import Discovery
@@ -56,7 +57,14 @@ def run_discovery(
             check_unchanged(out, state["defined"], defined)
         else:
             check_empty(out, besides="logs")
-        sites = Sites(scans, start.load("segmenter", device), plan.cached_scans, options["up"], options["units"])
+        unusable: set[str] = set()
+
+        def skip(problem: UserError) -> None:
+            if str(problem) not in unusable:
+                unusable.add(str(problem))
+                complain(f"skipping {problem}")
+
+        sites = Sites(scans, start.load("segmenter", device), plan.cached_scans, options["up"], options["units"], skip)
         run = Discovery(start, sites, library, settings, options["seed"], device)
         if state:
             run.restore(state["run"])
@@ -77,11 +85,12 @@ def run_discovery(
         final = run.guard_segmenter()
         if not ranks.rank():
             _store(run, start, model, defined)
-            set_thresholds(model, library, plan.check_rooms, device)
-            model.min_score = start.min_score
+            set_calibration(model, run.rooms, device)
             model.save()
             say(write_report(run, final, out))
         say(f"Next: python -m evobj.segment YOUR_SCAN --out results --model {quoted(out)}")
+    if unusable:
+        raise UserError(f"the run is complete, but {len(unusable)} of its scans could not be used; see above")
     return model
 
 
@@ -100,4 +109,6 @@ def _store(run: Discovery, start: Model, model: Model, defined: dict[str, Any]) 
         source = {"model": holder.identity(name)["name"], **holder.networks[name]}
         model.store(name, net, {"by": "train", "epochs": run.epoch, "scans": len(defined["scans"]), "from": source})
         if model.networks[name]["digest"] == source["digest"]:
-            model.networks[name] = holder.networks[name]
+            model.networks[name]["origin"] = source["origin"]
+        if (limits := source.get("limits", plain(holder.limits))) != plain(model.limits):
+            model.networks[name]["limits"] = limits

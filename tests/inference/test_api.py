@@ -86,6 +86,20 @@ def test_nothing_is_found_in_nothing(segmenter, refiner, points):
     assert len(refiner.refine(points, found, up="z", units="m")) == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_worker_segments_after_its_parent_used_threads(tmp_path, furnished):
+    np.save(tmp_path / "room.npy", furnished[0].points)
+    code = """import multiprocessing, numpy, torch, evobj
+torch.set_num_threads(2)
+segmenter = evobj.Segmenter.load(device="cpu")
+def count():
+    return len(segmenter.segment(numpy.load("room.npy")))
+first = count()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(count).get(100) == first > 0)"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "True"
+
+
 def test_mistakes_get_messages(segmenter, tmp_path):
     with pytest.raises(evobj.UserError, match=r"\(N, 3\)"):
         segmenter.segment(np.zeros((3, 100)))

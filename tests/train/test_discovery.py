@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from evobj.envs.rules import Rules
 from evobj.inference.model import STAGES, Model
 from evobj.train.__main__ import main
 from evobj.train.evolution import guard
+from evobj.train.lessons import pasted
 from evobj.train.memory import Knowledge, MaskMemory, Stored, pack, unpack
 
 RECIPE = """[discovery]
@@ -129,6 +131,27 @@ def test_a_run_that_accepts_nothing_stops_early_and_says_why(tmp_path, capsys):
         write_ply(path, np.random.default_rng(0).random((9000, 3)) * [3, 3, 0])
     assert main([*TRAIN, "--epochs", "500"]) == 1
     assert "stopped after 3 epochs" in capsys.readouterr().err and not (tmp_path / "runs/folder/model.json").exists()
+
+
+def test_a_bad_scan_is_named_and_the_rest_are_used_from_a_model_with_one_network(tmp_path, capsys, chair_model):
+    (tmp_path / "scans" / "bad.ply").write_text("<html>")
+    limits = replace(chair_model.limits, max_radius=0.6)
+    own = replace(chair_model, folder=tmp_path / "own", limits=limits, networks={}, calibration=None)
+    own.store("discerner", chair_model.load("discerner", torch.device("cpu")), {})
+    own.save()
+    assert main([*TRAIN, "--model", "own", "--epochs", "3"]) == 1
+    assert capsys.readouterr().err.count("bad.ply") == 1
+    stored = Model.open("runs/folder")
+    assert stored.limits == limits and stored.build("completer").scale == chair_model.limits.max_radius
+
+
+def test_pasting_swaps_objects_in_place(furnished):
+    room, real = furnished[0], np.random.default_rng(0).random((77, 3), np.float32) * 0.2 + 9
+    points, labels = pasted((room.points, room.instance), [(real, np.zeros(77, int))], np.random.default_rng(0))
+    swapped = [k for k in range(len(room.shapes)) if (labels == k).sum() == 77]
+    assert swapped and set(labels) == set(room.instance)
+    for k in swapped:
+        assert np.allclose(points[labels == k, :2].mean(0), room.points[room.instance == k, :2].mean(0), atol=1e-3)
 
 
 def test_missing_data_is_explained(capsys):
