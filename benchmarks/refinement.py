@@ -34,7 +34,7 @@ def classical(points: np.ndarray) -> tuple[list[np.ndarray], list[float]]:
     open3d.utility.random.seed(0)
     cloud, left = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)), np.arange(len(points))
     for _ in range(8):
-        plane = cloud.segment_plane(0.03, 3, 300)[1]
+        plane = cloud.segment_plane(0.03, 3, 200)[1]
         if len(plane) < 0.03 * len(points) or len(left) - len(plane) < 100:
             break
         cloud, left = cloud.select_by_index(plane, invert=True), np.delete(left, plane)

@@ -1,6 +1,6 @@
 """From the segmenter network's queries to objects: several views of a tile, their consensus, and the seams."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,7 +13,8 @@ from evobj.models.mask_transformer import MaskTransformer
 
 VIEWS = 3
 _SAME_OBJECT = 0.4  # IoU
-_LEAST_SCORE, _FEWEST_VOXELS = 0.02, 12
+_LEAST_SCORE, _FEWEST_VOXELS = 0.002, 12
+_CONTEXT = 0.3  # metres around an object's reach
 _SEAM = 0.25  # metres past its edge for which a tile still reports objects
 
 
@@ -39,7 +40,11 @@ def find_objects(net: MaskTransformer, local: np.ndarray, cells: Cells, views: i
     for index, low, high in cells.tiles():
         # Half-size voxels stand in for the points, which bounds the work on dense scans and keeps edges fine.
         atoms = voxelize(local.take(index, axis=0), net.voxel / 2)
-        proposals = [proposal for view in range(views) for proposal in _propose(net, atoms.centroids, view)]
+        proposals = _propose(net, atoms.centroids, 0)
+        if proposals and views > 1:  # further views go only where the first saw a trace of something
+            near = _around(atoms.centroids, np.array([item.centre for item in proposals]), net.reach + _CONTEXT)
+            for view in range(1, views):
+                proposals += [replace(p, index=near[p.index]) for p in _propose(net, atoms.centroids[near], view)]
         objects = _consensus(proposals, len(atoms.keys), views, net.reach)
         members = _Members(atoms.of_point, len(atoms.keys), [item.index for item in objects])
         for item in objects:
@@ -59,6 +64,17 @@ def find_objects(net: MaskTransformer, local: np.ndarray, cells: Cells, views: i
 def find_in_room(net: MaskTransformer, points: np.ndarray, views: int = VIEWS) -> list[Proposal]:
     """`find_objects` for one storey of local points (N, 3)."""
     return find_objects(net, points, cells_for(net, points, np.zeros(len(points), np.int16)), views)
+
+
+def _around(points: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray:
+    """The indices of the points within about `radius` of any centre, horizontally."""
+    side = radius / 5
+    x, y = (np.floor(points[:, axis] / side).astype(np.int32) for axis in (0, 1))
+    grid_x, grid_y = ((np.arange(cells.min(), cells.max() + 1) + 0.5) * side for cells in (x, y))
+    near = np.zeros((len(grid_x), len(grid_y)), bool)
+    for centre in centres:
+        near |= (grid_x[:, None] - centre[0]) ** 2 + (grid_y - centre[1]) ** 2 < radius**2
+    return np.flatnonzero(near[x - x.min(), y - y.min()])
 
 
 class _Members:

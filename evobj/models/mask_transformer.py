@@ -17,7 +17,7 @@ from evobj.models.queries import Regions, regions, vote_peaks
 from evobj.models.unet import SparseUNet
 from evobj.settings import Limits, SegmenterSettings
 
-_VOTES_FROM, _OFFERED_FROM = 0.1, 0.02  # foreground probabilities
+_OFFERED_FROM = 0.02  # foreground probability
 _GEOMETRY = 16
 
 
@@ -63,9 +63,10 @@ class MaskTransformer(nn.Module):
     def peaks(self, batch: VoxelBatch, voxels: Voxelwise) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return seeds (Q, 3) and their clouds (Q,), strongest first, and the voxels (V,) that may join a mask."""
         chance = voxels.foreground.detach().sigmoid().cpu().numpy()
-        voting = chance > _VOTES_FROM
+        votes_from, least = (0.1, 1.5) if self.training else (0.03, 0.4)  # real objects can leave only a faint trace
+        voting = chance > votes_from
         votes = voxels.votes.detach().cpu().numpy()[voting]
-        return *vote_peaks(votes, chance[voting], batch.cloud[voting], self.cell), chance > _OFFERED_FROM
+        return *vote_peaks(votes, chance[voting], batch.cloud[voting], self.cell, least), chance > _OFFERED_FROM
 
     def propose(self, batch: VoxelBatch, seeds: np.ndarray, cloud: np.ndarray, offered: np.ndarray) -> Regions:
         """Make a query of each seed, from what `peaks` returns."""

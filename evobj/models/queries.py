@@ -9,7 +9,6 @@ from evobj.geometry.voxels import neighbour_table, unpack, voxelize
 
 CHUNK = 64
 _BLUR = np.exp(-0.7 * np.abs(np.indices((3, 3, 3)) - 1).sum(0).ravel()).astype(np.float32)
-_LEAST_VOTES = 1.5
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,10 @@ class Regions:
     voxel: np.ndarray
 
 
-def vote_peaks(votes: np.ndarray, weight: np.ndarray, cloud: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
-    """Find the local maxima in the density of weighted votes (V, 3), on a grid of side `cell`.
+def vote_peaks(
+    votes: np.ndarray, weight: np.ndarray, cloud: np.ndarray, cell: float, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find the local maxima in the density of weighted votes (V, 3), on a grid of side `cell`, from `least` up.
 
     Returns:
         Their positions (Q, 3) and clouds (Q,), densest first.
@@ -40,7 +41,7 @@ def vote_peaks(votes: np.ndarray, weight: np.ndarray, cloud: np.ndarray, cell: f
     mass = np.bincount(cells.of_point + 1, weight, len(cells.keys) + 1)[1:]
     around = np.append(mass, 0)[table] * _BLUR[:, None]
     density = around.sum(0)
-    peaks = np.flatnonzero((density >= np.append(density, 0)[table].max(0)) & (density >= _LEAST_VOTES))
+    peaks = np.flatnonzero((density >= np.append(density, 0)[table].max(0)) & (density >= least))
     peaks = peaks[np.argsort(-density[peaks], kind="stable")]
     seeds = (around[:, peaks, None] * cells.centroids[table[:, peaks]]).sum(0) / density[peaks, None]
     return seeds.astype(np.float32), unpack(cells.keys[peaks])[0]

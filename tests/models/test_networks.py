@@ -41,7 +41,7 @@ def test_votes_peak_once_an_object_and_regions_hold_what_is_in_reach():
     rng, centres = np.random.default_rng(0), np.array([[0, 0, 0.5], [0.5, 0, 0.5], [0, 0, 0.5]])
     votes = (centres.repeat(200, 0) + rng.normal(0, 0.03, (600, 3))).astype(np.float32)
     cloud, offered = np.arange(600) // 400, rng.random(600) < 0.7
-    seeds, home = vote_peaks(votes, np.ones(600), cloud, 0.07)
+    seeds, home = vote_peaks(votes, np.ones(600), cloud, 0.07, 1.5)
     assert np.allclose(seeds[np.lexsort((seeds[:, 0], home))], centres, atol=0.03)
     found = regions(seeds, home, votes, cloud, offered, 0.48)
     for q, seed in enumerate(seeds):
