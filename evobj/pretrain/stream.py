@@ -50,12 +50,23 @@ def random_turn(rng: np.random.Generator) -> np.ndarray:
 
 
 def augment(room: Room, rng: np.random.Generator) -> Room:
-    """Turn, stretch and shift a room, and sometimes thin it or misjudge its floor."""
+    """Turn, stretch and shift a room, and sometimes thin it, misjudge its floor or lose parts of its objects."""
     turn = random_turn(rng)
     lift = rng.normal(0, 0.06 if rng.random() < 0.1 else 0.015)
     shift = np.array([*rng.uniform(-1, 1, 2), lift], np.float32)
-    keep = np.arange(len(room.points))
+    keep = np.flatnonzero(~_lost_parts(room, rng))
     if rng.random() < 0.35 and len(keep) > 4000:
-        keep = np.flatnonzero(rng.random(len(keep)) < max(0.05 ** rng.random(), 1500 / len(keep)))
+        keep = keep[rng.random(len(keep)) < max(0.05 ** rng.random(), 1500 / len(keep))]
     points, shapes = room.points[keep] @ turn + shift, room.shapes @ turn + shift
     return replace(room, points=points, instance=room.instance[keep], thing=room.thing[keep], shapes=shapes)
+
+
+def _lost_parts(room: Room, rng: np.random.Generator) -> np.ndarray:
+    """Mark (N,) the lower part of a few objects, which real scans often lack."""
+    lost = np.zeros(len(room.points), bool)
+    for k in np.flatnonzero(rng.random(len(room.shapes)) < 0.08):
+        own = np.flatnonzero(room.instance == k)
+        if len(own):
+            height = room.points[own] @ np.array([*rng.normal(0, 0.3, 2), 1])
+            lost[own] = height < np.quantile(height, rng.uniform(0.3, 0.7))
+    return lost
