@@ -56,6 +56,12 @@ def refusal(path, content=None):
     return message.removeprefix(str(path))
 
 
+def test_an_absent_library_is_named(tmp_path, good, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    monkeypatch.delitem(sys.modules, "evobj.data.formats.e57")
+    assert "pip install pye57" in refusal(tmp_path / "a.e57", good["a.e57"])
+
+
 def recount(name, content, count):
     if name.endswith((".las", ".laz")):
         return content[:107] + struct.pack("<I", count) + content[111:]

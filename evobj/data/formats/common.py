@@ -54,6 +54,8 @@ def reading(path: Path) -> Iterator[None]:
         raise UserError(f"{path} does not exist: check the name") from None
     except PermissionError:
         raise UserError(f"{path} may not be read: check its permissions, and close programs that hold it") from None
+    except ModuleNotFoundError as error:
+        raise UserError(f"{path} needs a package that is not installed: pip install {error.name}") from None
     except MemoryError:
         raise UserError(f"{path} does not fit in memory: split it or thin it") from None
     except Exception as error:  # each library has its own exceptions for a damaged file
