@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 from evobj.errors import UserError
 
 T = TypeVar("T")
+Backbone = Literal["sparse-unet", "pointnet2", "point-transformer"]
+Prior = Literal["vae", "diffusion"]
 _PACKAGE = Path(__file__).parent
 RECIPES = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
@@ -48,6 +50,13 @@ class UNetSettings:
     def __post_init__(self) -> None:
         _require(len(self.widths) == len(self.down_blocks) > 0, "widths and down_blocks need one entry a level")
         _require(min(self.widths) > 0 and self.voxel > 0, "widths and voxel must be above 0")
+
+
+@dataclass(frozen=True)
+class DiscernerSettings(UNetSettings):
+    """The discerner's backbone. The point networks take `voxel` and `widths`, and have no blocks."""
+
+    backbone: Backbone = "sparse-unet"
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,8 @@ class ReconstructorSettings:
     """The width of z_what. A narrow one keeps other things from being reconstructed."""
     encoder_widths: tuple[int, ...] = (16, 32, 64, 128)
     decoder_widths: tuple[int, ...] = (64, 32, 16)
+    prior: Prior = "vae"
+    """Decode the encoder's latent, or one that a diffusion model draws for it."""
 
     def __post_init__(self) -> None:
         _require(len(self.encoder_widths) > 1 and len(self.decoder_widths) > 0, "too few widths")
@@ -121,6 +132,10 @@ class RewardSettings:
     """The largest accepted Chamfer error, as a share of the candidate's longest side. 0 takes the calibrated one."""
     superpoints: bool = False
     """Snap masks to superpoints."""
+    discern: bool = True
+    """Without the discerner, a candidate is the points that lie on the crop's reconstruction."""
+    complete: bool = True
+    """Without the completer, the reconstructor takes the observed points."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +182,7 @@ class DiscoverySettings:
 class Settings:
     """A whole recipe. Each field is a table of the TOML file."""
 
-    discerner: UNetSettings = UNetSettings()
+    discerner: DiscernerSettings = DiscernerSettings()
     completer: CompleterSettings = CompleterSettings()
     reconstructor: ReconstructorSettings = ReconstructorSettings()
     segmenter: SegmenterSettings = SegmenterSettings()

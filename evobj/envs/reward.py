@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from evobj.envs.undiscerned import mark_by_prior
 from evobj.geometry.chamfer import chamfer, nearest_distance
 from evobj.geometry.neighbours import farthest_points, resample, spaced
 from evobj.inference.model import Model
@@ -40,7 +41,7 @@ class Verdict:
 
 @dataclass
 class Judge:
-    """The three networks behind the reward, in eval mode, with the rule and its threshold."""
+    """The three networks behind the reward, in eval mode, with the `RewardSettings` that they follow."""
 
     discerner: Discerner
     completer: Completer
@@ -48,23 +49,27 @@ class Judge:
     limits: Limits
     rule: str
     threshold: float
+    discern: bool = True
+    complete: bool = True
 
     @classmethod
     def load(cls, model: Model, settings: RewardSettings, device: torch.device) -> "Judge":
         """Read a model's networks. The threshold is NaN unless it is set, or was calibrated for these weights."""
         discerner, completer, reconstructor = (model.load(network, device) for network in NETWORKS)
         stored = model.calibration
-        calibrated = (
-            stored["thresholds"][settings.rule] if stored and stored["digest"] == model.digest(*NETWORKS) else np.nan
-        )
-        return cls(discerner, completer, reconstructor, model.limits, settings.rule, settings.threshold or calibrated)
+        holds = stored and stored["digest"] == model.digest(*NETWORKS) and settings.complete
+        threshold = settings.threshold or (stored["thresholds"][settings.rule] if stored and holds else np.nan)
+        stages = settings.discern, settings.complete
+        return cls(discerner, completer, reconstructor, model.limits, settings.rule, threshold, *stages)
 
     def assess(self, crops: Sequence[np.ndarray]) -> list[Verdict]:
         """Judge crops (N, 3), centred on their axes, in one pass through each network."""
         verdicts = [Verdict(np.zeros(len(crop), np.float32), 0.0, np.inf, "empty") for crop in crops]
         filled, plausible = [i for i, crop in enumerate(crops) if len(crop) >= _FEWEST_POINTS], []
         if filled:
-            for i, chance, quality in zip(filled, *self.discerner.predict([crops[i] for i in filled]), strict=True):
+            some = [crops[i] for i in filled]
+            marks = self.discerner.predict(some) if self.discern else mark_by_prior(self.reconstructor, some)
+            for i, chance, quality in zip(filled, *marks, strict=True):
                 verdicts[i] = Verdict(chance, float(quality), np.inf, self._gate(crops[i][chance > 0.5], quality))
                 plausible += [i] * (not verdicts[i].outcome)
         errors = self.errors([crops[i] for i in plausible], [verdicts[i].chance > 0.5 for i in plausible])
@@ -90,7 +95,8 @@ class Judge:
         device = self.reconstructor.seeds.device
         observed = resample([crop[mask] for crop, mask in zip(crops, masks, strict=True)], self.completer.sizes.points)
         others = torch.from_numpy(np.stack([*map(_surroundings, crops, masks)])).to(device)
-        completed = self.completer(observed := observed.to(device)).fine
+        observed = observed.to(device)
+        completed = self.completer(observed).fine if self.complete else observed
         count = min(self.reconstructor.sizes.points, completed.shape[1])
         redrawn = self.reconstructor(completed.take_along_dim(farthest_points(completed, count)[..., None], 1))[0]
 

@@ -9,16 +9,21 @@ from torch import Tensor, nn
 from evobj.models.batch import FEATURES, VoxelBatch
 from evobj.models.layers import mlp
 from evobj.models.unet import SparseUNet
-from evobj.settings import UNetSettings
+from evobj.settings import DiscernerSettings
 
 
 class Discerner(nn.Module):
-    """A sparse U-Net with two heads: each voxel's foreground, and the IoU that it expects with a whole object."""
+    """A backbone with two heads: each voxel's foreground, and the IoU that it expects with a whole object."""
 
-    def __init__(self, sizes: UNetSettings) -> None:
+    def __init__(self, sizes: DiscernerSettings) -> None:
         super().__init__()
         self.voxel, fine = sizes.voxel, sizes.widths[0]
-        self.unet = SparseUNet(FEATURES, sizes)
+        if sizes.backbone == "sparse-unet":
+            self.unet: nn.Module = SparseUNet(FEATURES, sizes)
+        else:
+            from evobj.models.point_unet import PointUNet  # torch-geometric is slow to import
+
+            self.unet = PointUNet(FEATURES, sizes)
         self.head = nn.Linear(fine, 1)
         self.quality = mlp(2 * fine + 2, 64, 1)
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from evobj.models.diffusion import LatentDiffusion
 from evobj.models.spair3d.glimpse import SEED_SPREAD, GlimpseEncoder, PointGraphDecoder
 from evobj.settings import Limits, ReconstructorSettings
 
@@ -18,18 +19,38 @@ class Reconstructor(nn.Module):
         self.encoder = GlimpseEncoder(sizes.encoder_widths, 2 * sizes.latent)
         self.decoder = PointGraphDecoder(sizes.latent, sizes.decoder_widths)
         self.register_buffer("seeds", SEED_SPREAD * torch.randn(sizes.points, 3))  # fixed, so that rewards repeat
+        self.diffusion = LatentDiffusion(sizes.latent) if sizes.prior == "diffusion" else None
 
     def forward(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
         """Redraw upright shapes (B, N, 3), in metres, as (B, points, 3) in their frame. Also returns KL terms (B,)."""
-        centre = shapes.mean(1, keepdim=True)
-        turn = _heading(local := (shapes - centre) / self.scale)
+        centre, turn = self._pose(shapes)
+        mean, log_spread = self._encode(shapes, centre, turn)
+        if self.training:
+            z_what = mean + log_spread.exp() * torch.randn_like(mean)
+        else:
+            z_what = self.diffusion(mean) if self.diffusion else mean
         count, clouds = len(shapes), torch.arange(len(shapes), device=shapes.device)
-        code = self.encoder((local @ turn).flatten(0, 1), clouds.repeat_interleave(shapes.shape[1]), count)
-        mean, log_spread = code[:, : self.sizes.latent], code[:, self.sizes.latent :].tanh() * 2 - 2
-        z_what = mean + log_spread.exp() * torch.randn_like(mean) if self.training else mean
         points = self.decoder(z_what, self.seeds.repeat(count, 1), clouds.repeat_interleave(len(self.seeds)))
         divergence = (0.5 * (mean.square() + (2 * log_spread).exp() - 1) - log_spread).sum(1)
         return points.unflatten(0, (count, -1)) @ turn.mT * self.scale + centre, divergence
+
+    def denoising_loss(self, whole: Tensor, candidates: Tensor) -> Tensor:
+        """The diffusion prior's loss: the latents of whole shapes (B, N, 3), given damaged copies in the same frame."""
+        assert self.diffusion
+        with torch.no_grad():
+            pose = self._pose(candidates)
+            clean, condition = (self._encode(shapes, *pose)[0] for shapes in (whole, candidates))
+        return self.diffusion.loss(clean, condition)
+
+    def _pose(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
+        centre = shapes.mean(1, keepdim=True)
+        return centre, _heading((shapes - centre) / self.scale)
+
+    def _encode(self, shapes: Tensor, centre: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log spread (B, latent) of z_what."""
+        cloud = torch.arange(len(shapes), device=shapes.device).repeat_interleave(shapes.shape[1])
+        code = self.encoder(((shapes - centre) / self.scale @ turn).flatten(0, 1), cloud, len(shapes))
+        return code[:, : self.sizes.latent], code[:, self.sizes.latent :].tanh() * 2 - 2
 
 
 def _heading(shapes: Tensor) -> Tensor:

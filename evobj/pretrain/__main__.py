@@ -7,6 +7,7 @@ from typing import Literal
 
 from evobj.command import run
 from evobj.errors import UserError
+from evobj.settings import Backbone, Prior
 
 
 def pretrain(
@@ -22,6 +23,8 @@ def pretrain(
     shapes_size: float | None = None,
     without: tuple[str, ...] = (),
     scanner: Literal["handheld", "tripod", "tablet", "laser"] | None = None,
+    backbone: Backbone | None = None,
+    prior: Prior | None = None,
     device: str = "auto",
 ) -> None:
     """Learn an object from shapes, in simulated rooms. Repeat the command to resume it.
@@ -40,6 +43,8 @@ def pretrain(
         shapes_size: The typical longest side of the object, in metres.
         without: Families of generated shapes to leave out.
         scanner: Simulate only this kind of scanner. The default mixes all.
+        backbone: The discerner's, in place of the recipe's. The default is sparse-unet.
+        prior: The reconstructor's, in place of the recipe's. The default is vae.
         device: auto, cpu, cuda or cuda:N.
     """
     from evobj.pretrain.run import run_pretraining
@@ -54,6 +59,8 @@ def pretrain(
         "without": list(without) or None,
         "config": str(Path(config).resolve()) if config and Path(config).is_file() else config,
         "scanner": scanner,
+        "backbone": backbone,
+        "prior": prior,
         "seed": seed,
     }
     out = out or Path("models", Path(category or "chair").name)

@@ -10,6 +10,7 @@ from evobj.geometry.neighbours import resample
 from evobj.models.reconstructor import Reconstructor
 from evobj.pretrain.stream import RoomStream, random_turn
 from evobj.pretrain.trainer import Losses, device_of
+from evobj.simulate.crops import hide_part
 
 _DIVERGENCE_WEIGHT = 1e-4
 
@@ -28,4 +29,9 @@ def loss(net: Reconstructor, shapes: Sequence[np.ndarray], rng: np.random.Genera
     )
     noise = 0.025 * net.scale * torch.rand_like(given[:, :1, :1]) * torch.randn_like(given)
     points, divergence = net(given + noise)
-    return {"chamfer": chamfer(points, whole).mean() / net.scale, "divergence": _DIVERGENCE_WEIGHT * divergence.mean()}
+    error = chamfer(points, whole).mean() / net.scale
+    losses = {"chamfer": error, "divergence": _DIVERGENCE_WEIGHT * divergence.mean()}
+    if net.diffusion:
+        damaged = resample([shape[hide_part(shape, rng, 0.3)] for shape in shapes], net.sizes.points).to(whole)
+        losses["denoising"] = 0.1 * net.denoising_loss(given, damaged + noise)
+    return losses

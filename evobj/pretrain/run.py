@@ -13,7 +13,7 @@ from evobj.inference.model import DESCRIPTION, Model, library_of, sizes_of
 from evobj.pretrain.finish import set_calibration, set_min_score
 from evobj.pretrain.monitor import say
 from evobj.pretrain.stages import STAGES, pretrain
-from evobj.settings import load_recipe, plain
+from evobj.settings import load_recipe, plain, updated
 
 
 def run_pretraining(
@@ -25,7 +25,7 @@ def run_pretraining(
         names: Keys of `STAGES`.
         out: A new folder, or a model that earlier stages made.
         category: The target. None takes the model's, or "chair".
-        options: "config", "seed", and what `library_of` takes. Those that are None take the model's.
+        options: "config", "backbone", "prior", "seed", and what `library_of` takes. None takes the model's.
         steps: Replaces the recipe's steps for each stage.
         device_name: As `--device` takes it.
     """
@@ -39,12 +39,18 @@ def run_pretraining(
         options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
         category = category or (existing.category if existing else "chair")
         settings, library = load_recipe(options.get("config")), library_of(category, options)
+        for network, choice in (("discerner", "backbone"), ("reconstructor", "prior")):
+            if choice in options:
+                settings = updated(settings, {network: {choice: options[choice]}})
         model = Model(out, category, library.limits, sizes_of(settings), {"source": library.source, "options": options})
         if existing:
-            check_unchanged(out, _definition(existing), _definition(model))
-            model = replace(existing, shapes=model.shapes)
+            begun = [
+                s.network for n, s in STAGES.items() if s.network in existing.networks or model.checkpoint(n).exists()
+            ]
+            check_unchanged(out, _definition(existing, begun), _definition(model, begun))
+            model = replace(existing, shapes=model.shapes, sizes=model.sizes)
         ranks.gather(None)  # every rank has looked at the folder before anything is written to it
-        if not (existing or ranks.rank()):
+        if not ranks.rank():
             model.save()
         for name in names:
             schedule = getattr(settings, name)
@@ -62,6 +68,6 @@ def run_pretraining(
     return model
 
 
-def _definition(model: Model) -> dict[str, Any]:
-    sizes = {network: plain(sizes) for network, sizes in model.sizes.items()}
+def _definition(model: Model, networks: list[str]) -> dict[str, Any]:
+    sizes = {network: plain(model.sizes[network]) for network in networks}
     return {"category": model.category, "shapes": model.shapes["source"], **sizes}

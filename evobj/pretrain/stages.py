@@ -88,5 +88,5 @@ def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed
 
 
 def _same_unet(model: Model) -> bool:
-    sizes = plain(model.sizes["segmenter"])
+    sizes = plain(model.sizes["segmenter"]) | {"backbone": "sparse-unet"}
     return "segmenter" in model.networks and plain(model.sizes["discerner"]).items() <= sizes.items()

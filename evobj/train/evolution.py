@@ -92,6 +92,8 @@ def evolve(
 
     report = {}
     for name, loss, check in (("discerner", discerning, _check_discerner), ("completer", completing, _check_completer)):
+        if not (judge.discern if name == "discerner" else judge.complete):
+            continue
         net = getattr(judge, name)
         before, checks = copy.deepcopy(net.state_dict()), check(judge, rooms, held)
         trainer = Trainer(net, settings.evolve_learning_rate)

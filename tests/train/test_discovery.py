@@ -17,6 +17,7 @@ from evobj.envs.batched import DiscoveryVectorEnv
 from evobj.envs.reward import Verdict
 from evobj.envs.rules import Rules
 from evobj.inference.model import STAGES, Model
+from evobj.settings import load_recipe
 from evobj.train.__main__ import main
 from evobj.train.evolution import guard
 from evobj.train.lessons import pasted
@@ -91,6 +92,7 @@ def test_two_ranks_stay_equal_and_resume(tmp_path):
 import sys
 from evobj import ranks
 from evobj.checkpoints import save_checkpoint
+from evobj.settings import load_recipe
 from evobj.train.__main__ import main
 from evobj.train.loop import Discovery
 from pathlib import Path
@@ -198,3 +200,23 @@ def test_the_guard_puts_back_weights_that_got_worse(after, kept):
 @pytest.mark.cuda
 def test_discovery_runs_on_a_gpu():
     assert main([arg.replace("cpu", "cuda") for arg in TRAIN]) == 0 and weights("runs/folder")
+
+
+def test_the_baseline_runs_without_the_discerner_and_the_completer(tmp_path, monkeypatch, chair_model):
+    def unused(*_):
+        raise AssertionError("this network is switched off")
+
+    rules = Rules.load(tmp_path / "scans", reward=load_recipe("grabs").reward, up="z", units="m")
+    monkeypatch.setattr(rules.judge.discerner, "forward", unused)
+    monkeypatch.setattr(rules.judge.completer, "forward", unused)
+    site, judge = rules.sites[0], rules.judge
+    own = site.proposal == 0
+    rows, crop = site.crop(site.points[own, :2].mean(0), 0.8 * judge.limits.max_radius)
+    marked = judge.assess([crop])[0].chance > 0.5
+    assert (marked & own[rows]).sum() > 0.4 * (marked | own[rows]).sum()
+
+    (tmp_path / "quick.toml").write_text(RECIPE + "[reward]\ndiscern = false\ncomplete = false\n")
+    assert main([*TRAIN, "--out", "run"]) == 0
+    run, frozen = Model.open("run"), ("discerner", "completer")
+    assert run.digest(*frozen) == chair_model.digest(*frozen)
+    assert run.digest("segmenter") != chair_model.digest("segmenter")
