@@ -10,7 +10,7 @@ import torch
 from evobj import ranks
 from evobj.checkpoints import check_unchanged, load_checkpoint, save_checkpoint
 from evobj.errors import UserError
-from evobj.inference.model import Model
+from evobj.inference.model import Model, shipped
 from evobj.pretrain import complete, discern, reconstruct, segment
 from evobj.pretrain.monitor import Monitor, say
 from evobj.pretrain.stream import RoomStream
@@ -66,6 +66,9 @@ def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed
     elif name == "discern" and _same_unet(model):
         net.unet.load_state_dict(model.load("segmenter", device).unet.state_dict())
         start = f"the U-Net of segmenter {model.digest('segmenter')}"
+    elif name == "segment" and (donor := _donor(model)):
+        net.load_state_dict(donor.load("segmenter", device).state_dict() | net.head.state_dict(prefix="head."))
+        start = f"the {donor.category} segmenter {donor.digest('segmenter')}, without its head"
 
     saved, smooth = time.monotonic(), 0.0
     with Monitor(name, done, schedule.steps, model.folder / "logs" / name) as monitor:
@@ -85,6 +88,12 @@ def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed
         model.store(stage.network, net, {"by": f"pretrain {name}", "from": start, "steps": done, **defined})
     model.networks = ranks.gather(model.networks)[0]
     return True
+
+
+def _donor(model: Model) -> Model | None:
+    """The shipped chair model, if its segmenter fits a model of another category. It already knows rooms."""
+    donor = Model.open(shipped()["chair"]) if model.category != "chair" else None
+    return donor if donor and donor.sizes["segmenter"] == model.sizes["segmenter"] else None
 
 
 def _same_unet(model: Model) -> bool:

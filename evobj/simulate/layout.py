@@ -22,8 +22,8 @@ _EASY = {"*": 0.05, "meshes": 0.4} | dict.fromkeys(_BULKY, 1)
 _ALONE = _LOOSE | {"armchair": 2, "recliner": 2}
 _IN_ROW = {"office": 0.35, "beam": 5, "recliner": 0.4, "framed_armchair": 2, "armchair": 2, "modular": 5, "meshes": 0.8}
 _IN_THEATRE = _COMPACT | {"auditorium": 30, "beam": 6, "tablet_arm": 4, "office": 0.2, "meshes": 0.4}
-_TO_SIT_AT = {"desk": 0.1, "coffee_table": 0, "side_table": 0, "console": 0, "meshes": 0.5}
-_DESK = {"*": 0, "desk": 1, "dining_table": 0.2, "meshes": 0.4}
+_TO_SIT_AT = {"desk": 0.1, "workstation": 0, "coffee_table": 0, "side_table": 0, "console": 0, "meshes": 0.5}
+_DESK = {"*": 0, "desk": 1, "workstation": 1.5, "dining_table": 0.2, "meshes": 0.4}
 _COFFEE = {"*": 0, "coffee_table": 1, "meshes": 0}
 _SIDE = {"*": 0, "side_table": 1, "meshes": 0}
 
@@ -62,7 +62,7 @@ def furnish(s: Stage) -> None:
     if s.library.kind not in ("chair", "table"):
         groups[_targets] = 12
     if s.library.kind == "table":
-        groups |= {_desk_group: 9, _row: 1, _lone_chair: 1, _targets: 3}
+        groups |= {_desk_group: 8, _row: 1, _lone_chair: 1, _targets: 2, _low_table: 4}
     if empty:
         groups[_service] = 25
     elif s.library.kind not in ("chair", "table"):
@@ -318,6 +318,10 @@ def _lone(s: Stage, kind: str, favour: Mapping[str, float] | None = None) -> Non
 
 def _lone_chair(s: Stage) -> None:
     _lone(s, "chair", _ALONE)
+
+
+def _low_table(s: Stage) -> None:
+    _lone(s, "table", s.dice.choice((_COFFEE, _COFFEE, _SIDE)))
 
 
 def _targets(s: Stage) -> None:

@@ -48,6 +48,7 @@ _KINDS: dict[str, dict[Builder, float]] = {
         tables.conference_table: 1,
         tables.round_table: 2,
         tables.desk: 4,
+        tables.workstation: 1,
         tables.coffee_table: 1.5,
         tables.side_table: 1.5,
         tables.console: 0.8,

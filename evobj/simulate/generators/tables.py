@@ -93,12 +93,27 @@ def desk(p: Parts, d: Dice) -> None:
             p.rod((x, -depth / 2 - length + 0.08, 0), (x, -depth / 2 - length + 0.08, under), 0.03)
 
 
+def workstation(p: Parts, d: Dice) -> None:
+    """An executive desk that is closed down to the floor, with a return and sometimes a sideboard behind the user."""
+    width, depth, height, side = d(1.3, 2.1), d(0.55, 0.9), d(0.71, 0.78), d.sign()
+    wing, length, under = d(0.45, 0.62), d.maybe(0.7, 0.7, 1.2), height - 0.035
+    for y, deep in [(0, depth), (-(depth + wing) / 2 - length, wing)][: 1 + (length > 0 and d.chance(0.45))]:
+        p.block(0, y, under, height, width, deep)
+        drawers = d(0.35, 0.5) if d.chance(0.7) else d(0.7, width - 0.5)
+        for i, thick in ((-side, drawers), (side, d.choice((0.03, 0.4)))):
+            p.block(i * (width - thick - 0.02) / 2, y, 0, under, thick, deep - 0.04)
+    if d.chance(0.8):
+        p.block(0, depth / 2 - d(0.02, 0.2), d(0, 0.2), under, width - 0.04, 0.02)
+    if length:
+        p.block(side * (width - wing) / 2, -(depth + length) / 2, under, height, wing, length)
+
+
 def coffee_table(p: Parts, d: Dice) -> None:
     """A low table."""
     if d.chance(0.25):
         _round(p, d, d(0.3, 0.55), d(0.36, 0.5))
     else:
-        _rectangular(p, d, d(0.8, 1.35), d(0.45, 0.75), d(0.35, 0.5))
+        _rectangular(p, d, d(0.8, 1.35), d(0.45, 0.9), d(0.32, 0.52))
 
 
 def side_table(p: Parts, d: Dice) -> None:
