@@ -13,6 +13,7 @@ from evobj.simulate.library import Library
 from evobj.simulate.rooms import Room, make_room
 
 _CHECK_SEED = 1_000_033  # pretraining's seeds are longer tuples, so it never sees these rooms
+_MARGIN = 1.1  # real objects are redrawn less well than simulated ones
 
 
 def check_rooms(library: Library, count: int, voxel: float) -> list[Room]:
@@ -57,5 +58,6 @@ def calibrate(judge: Judge, rooms: Sequence[Room]) -> dict[str, float]:
     thresholds = {}
     for rule, errors in judge.errors([case[0] for case in cases], [case[1] for case in cases]).items():
         passed = errors <= errors[:, None]
-        thresholds[rule] = float(errors[np.argmax(2 * passed[:, positive].mean(1) - passed[:, ~positive].mean(1))])
+        best = np.argmax(2 * passed[:, positive].mean(1) - passed[:, ~positive].mean(1))
+        thresholds[rule] = _MARGIN * float(errors[best])
     return thresholds
