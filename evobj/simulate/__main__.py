@@ -4,10 +4,13 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from evobj.command import run
 from evobj.errors import UserError
+
+if TYPE_CHECKING:
+    from evobj.simulate.tabletop import Scene
 
 
 def rooms(
@@ -52,21 +55,95 @@ def rooms(
     print(f"Wrote {count} rooms with {targets} {category} instances to {out}")
 
 
+def six_class(
+    *,
+    count: int,
+    out: Path,
+    seed: int = 0,
+    split: Literal["train", "test"] = "train",
+    shapes: Path | None = None,
+    shapes_up: str = "+y",
+    overwrite: bool = False,
+) -> None:
+    """Write EvObj's walled rooms of chairs, sofas, telephones, airplanes, rifles and cabinets, as PLY clouds with Z up.
+
+    Args:
+        count: How many scenes. The paper has 4,000 for training and 1,000 for testing.
+        out: The data set's folder. The scenes go into its subfolder train or test.
+        seed: Equal seeds and options give equal scenes, whatever the count.
+        split: The two splits share no shape.
+        shapes: A ShapeNet folder, or any with a subfolder of meshes for each class. By default shapes are generated.
+        shapes_up: The meshes' up axis.
+        overwrite: Replace files of the same names.
+    """
+    from evobj.simulate.six_class import Shapes, make_six_class
+
+    paths = _new_paths(out / split, split, count, seed, overwrite)
+    source = Shapes.load(split, shapes, shapes_up)
+    _write_scenes(paths, lambda index: make_six_class(source, (seed, index)))
+
+
+def _tabletop(kind: Literal["uor", "uot"]) -> Callable[..., None]:
+    """The command for one of SPAIR3D's two sets."""
+
+    def command(
+        *,
+        count: int,
+        out: Path,
+        seed: int = 0,
+        variant: Literal["standard", "crowded", "matrix", "walled"] = "standard",
+        overwrite: bool = False,
+    ) -> None:
+        """Write SPAIR3D's scenes as PLY clouds, Z up: solids on a floor (uor) or household objects on a table (uot).
+
+        Args:
+            count: How many scenes.
+            out: The folder for them. `scalar_instance` numbers the objects, and is -1 on the floor, table and walls.
+            seed: Equal seeds and options give equal scenes, whatever the count.
+            variant: 2 to 5 objects (standard), 6 to 12 (crowded), 16 in rows (matrix), or 2 to 5 within walls.
+            overwrite: Replace files of the same names.
+        """
+        from evobj.simulate.tabletop import make_scene
+
+        paths = _new_paths(out, kind, count, seed, overwrite)
+        _write_scenes(paths, lambda index: make_scene(kind, (seed, index), variant))
+
+    return command
+
+
+def _write_scenes(paths: Sequence[Path], make: Callable[[int], "Scene"]) -> None:
+    from rich.progress import track
+
+    from evobj.data.write import write_ply
+
+    objects = 0
+    for index, path in enumerate(track(paths, "Scanning scenes", transient=True)):
+        scene = make(index)
+        write_ply(path, scene.points, fields={"scalar_instance": scene.instance})
+        objects += len(scene.names)
+    print(f"Wrote {len(paths)} scenes with {objects} objects to {paths[0].parent}")
+
+
 def _new_paths(out: Path, stem: str, count: int, seed: int, overwrite: bool) -> list[Path]:
     """Check the options that every set of scenes has, and name its files."""
     if not 1 <= count <= 100_000:
         raise UserError(f"--count {count} is not between 1 and 100,000.")
     if seed < 0:
         raise UserError(f"--seed {seed} is negative. Use 0 or more.")
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file. Give a folder with --out.")
+    if file := next((path for path in (out, *out.parents) if path.exists() and not path.is_dir()), None):
+        raise UserError(f"{file} is a file. Give a folder with --out.")
     paths = [out / f"{stem}_{index:05d}.ply" for index in range(count)]
     if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
         raise UserError(f"{taken} exists. Choose another --out, or add --overwrite.")
     return paths
 
 
-SETS: dict[str, Callable[..., None]] = {"rooms": rooms}
+SETS: dict[str, Callable[..., None]] = {
+    "rooms": rooms,
+    "six-class": six_class,
+    "uor": _tabletop("uor"),
+    "uot": _tabletop("uot"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -73,6 +73,24 @@ def kind_of(name: str) -> str:
     return _KIND_OF_WORD.get(name) or _KIND_OF_WORD.get(name.rpartition("_")[2], name)
 
 
+def turn_upright(up: str) -> np.ndarray:
+    """Return the (3, 3) rotation that takes an axis such as "+y" to +Z."""
+    up = up.lower() if up.startswith(("+", "-")) else f"+{up.lower()}"
+    if up not in _UPRIGHT:
+        raise UserError(f"--shapes-up is not an axis. Use one of {', '.join(_UPRIGHT)}.")
+    return _UPRIGHT[up]
+
+
+def mesh_files(folder: Path) -> list[Path]:
+    """Return the mesh files at any depth in a folder, by name, without hidden ones."""
+    return [
+        path
+        for path in sorted(folder.rglob("*"), key=Path.as_posix)
+        if path.suffix.lower() in SUFFIXES
+        and not any(step.startswith((".", "__MACOSX")) for step in path.relative_to(folder).parts)
+    ]
+
+
 def read_collection(folder: Path, category: str, up: str | None, size: float | None) -> Collection:
     """Read the meshes of `category` (a plain name) and of the other categories beside it.
 
@@ -82,16 +100,14 @@ def read_collection(folder: Path, category: str, up: str | None, size: float | N
     if size is not None and not 0.05 <= size <= 5:
         raise UserError(f"--shapes-size {size} is not between 0.05 and 5. Give the typical longest side in metres.")
     if up is not None:
-        up = up.lower() if up.startswith(("+", "-")) else f"+{up.lower()}"
-        if up not in _UPRIGHT:
-            raise UserError(f"--shapes-up is not an axis. Use one of {', '.join(_UPRIGHT)}.")
+        turn_upright(up)
     files = _find(folder, category)
-    raw = {name: [_read(path) for path in paths] for name, paths in files.items()}
+    raw = {name: [read_mesh(path) for path in paths] for name, paths in files.items()}
     paths = [path.absolute() for group in files.values() for path in group]
     shapenet = all(path.name in ("model.obj", "model_normalized.obj") for path in paths)
     modelnet = all(path.suffix.lower() == ".off" and path.parent.name in ("train", "test") for path in paths)
     gltf = all(path.suffix.lower() == ".glb" for path in paths)
-    upright = _UPRIGHT[up or ("+y" if shapenet or gltf else "+z" if modelnet else _resting_axis(folder, raw))]
+    upright = turn_upright(up or ("+y" if shapenet or gltf else "+z" if modelnet else _resting_axis(folder, raw)))
 
     sides = {name: np.array([max(mesh.size) for mesh in group]) for name, group in raw.items()}
     unitless = shapenet or modelnet
@@ -126,10 +142,9 @@ def _find(folder: Path, category: str) -> dict[str, list[Path]]:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. --shapes takes a folder of meshes ({', '.join(SUFFIXES)}).")
     groups: dict[str, list[Path]] = {}
-    for path in sorted(folder.rglob("*"), key=Path.as_posix):
+    for path in mesh_files(folder):
         steps = path.relative_to(folder).parts
-        if path.suffix.lower() in SUFFIXES and not any(step.startswith((".", "__MACOSX")) for step in steps):
-            groups.setdefault(plain_name(steps[0]) if len(steps) > 1 else "", []).append(path)
+        groups.setdefault(plain_name(steps[0]) if len(steps) > 1 else "", []).append(path)
     if not groups:
         raise UserError(f"{folder} holds no meshes. --shapes reads {', '.join(SUFFIXES)} files.")
     kind, own = kind_of(category), plain_name(folder.resolve().name)
@@ -158,7 +173,8 @@ def _spread(paths: list[Path], limit: int) -> list[Path]:
     return paths if len(paths) <= limit else [paths[k * len(paths) // limit] for k in range(limit)]
 
 
-def _read(path: Path) -> Mesh:
+def read_mesh(path: Path) -> Mesh:
+    """Read one mesh file in its own frame and units, without its finest detail."""
     import trimesh
 
     try:
