@@ -3,13 +3,14 @@
 import json as jsonlib
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import track
 
@@ -19,13 +20,16 @@ from evobj.data.datasets.base import Entry, Unlabelled
 from evobj.data.datasets.benchmark import Export, Predictions, exporting
 from evobj.data.masks import Masks, as_masks
 from evobj.data.scan import Scan
+from evobj.draw.spread import check_plot_path, write_spread
 from evobj.errors import UserError
-from evobj.metrics.ap import MIN_POINTS, ScanMatches, match_scan
+from evobj.metrics.ap import MIN_POINTS, match_scan
 from evobj.metrics.labels import Labels, Protocol
-from evobj.metrics.report import report, table
+from evobj.metrics.partition import TITLES, compare_masks
+from evobj.metrics.report import Scored, report, table
 
 SIMULATED_ROOMS = 32
 SIMULATED_SEED = 1_000_003
+ANY_OBJECT = "object"  # the category of a model that divides whole scenes, such as SPAIR3D
 
 # From a data set, a scan's number and point count, and the categories, to the masks of each category.
 Predict = Callable[[Dataset, int, int, Sequence[str]], dict[str, Masks]]
@@ -43,6 +47,8 @@ def evaluate(
     protocol: Protocol = "strict",
     min_score: float | None = None,
     per_scan: bool = False,
+    partition: bool = False,
+    plot: Path | None = None,
     json: bool = False,
     export: Path | None = None,
     up: str | None = None,
@@ -61,8 +67,10 @@ def evaluate(
         predicted_class: Which of the predictions to score: a label id, a category, or any.
         protocol: Where a wrong mask is forgiven: on unlabelled points (strict), outside ScanNet's 18 classes (scannet),
             or on everything but the target class (paper).
-        min_score: Where precision, recall and F1 are read. By default the model's own, and all saved predictions.
+        min_score: The masks that count in all scores but AP. By default the model's own, and all saved predictions.
         per_scan: Add a row for each scan.
+        partition: Add ARI, SC and mSC to the table. A SPAIR3D model gets them anyway, and so does --json.
+        plot: A PNG file for the spread of ARI, SC and mSC over the scans.
         json: Print JSON instead of a table.
         export: A new folder for a ScanNet or ScanNet++ submission and its zip. Needs no labels.
         up: The scans' up axis, as a signed axis or a vector.
@@ -76,6 +84,8 @@ def evaluate(
         raise UserError("--predictions and --split need --data with --env simulated: the folder of the rooms")
     if predicted_class is not None and (predictions is None or len(category) > 1):
         raise UserError("--predicted-class goes with --predictions and one --category")
+    if plot:
+        check_plot_path(plot)
     dataset = None if generated else open_dataset(env, data, split, purpose="evaluate")
 
     result: dict[str, Any] = {"env": env, "data": dataset and str(dataset.root), "protocol": protocol}
@@ -91,24 +101,35 @@ def evaluate(
         result["models"] = segmenter.identity
     if min_score is not None:
         min_scores = dict.fromkeys(min_scores, min_score)
+    partition = partition or plot is not None or ANY_OBJECT in min_scores
 
     jobs = [(dataset, list(min_scores))] if dataset else [(_simulated_rooms(name), [name]) for name in min_scores]
     result |= {"split": jobs[0][0].split, "scans": sum(len(scans) for scans, _ in jobs)}
     with exporting(export, env, *jobs[0]) if export else nullcontext() as submission:
-        matches = [entry for job in jobs for entry in _match(*job, predict, protocol, submission)]
+        scored = [scan for job in jobs for scan in _score(*job, predict, protocol, min_scores, partition, submission)]
         result["notes"] = saved.notes() if saved else []
     if export:
         result["submission"] = str(export / "submission.zip")
-    if matches:
-        result |= report(matches, min_scores, per_scan)
-    print(jsonlib.dumps(result, indent=2) if json else _text(result))
+    if scored:
+        result |= report(scored, min_scores, per_scan)
+    if scored and plot:
+        spread = {kind: np.array([s.agreement for s in scored if s.matches.category == kind]) for kind in min_scores}
+        write_spread(plot, TITLES, spread)
+        result["plot"] = str(plot)
+    print(jsonlib.dumps(result, indent=2) if json else _text(result, partition))
 
 
-def _match(
-    dataset: Dataset, categories: Sequence[str], predict: Predict, protocol: Protocol, submission: Export | None
-) -> list[tuple[str, ScanMatches]]:
-    """Match every scan, one at a time. A submission gets the masks too, and with it unlabelled scans give no scores."""
-    matches, classes, labelled = [], set[str](), True
+def _score(
+    dataset: Dataset,
+    categories: Sequence[str],
+    predict: Predict,
+    protocol: Protocol,
+    min_scores: Mapping[str, float],
+    partition: bool,
+    submission: Export | None,
+) -> list[Scored]:
+    """Score every scan, one at a time. A submission gets the masks too, and with it unlabelled scans give no scores."""
+    scored, classes, labelled = [], set[str](), True
     console = Console(stderr=True)
     steps = track(dataset.names, "Evaluating", console=console, transient=True, disable=not console.is_terminal)
     for i, name in enumerate(steps):
@@ -123,15 +144,20 @@ def _match(
         found = predict(dataset, i, labels.point_count, categories)
         if submission:
             submission.add(name, found, labels.point_count)
-        matches += [(name, match_scan(m.indices, m.scores, labels, kind, protocol)) for kind, m in found.items()]
+        for kind, masks in found.items():
+            matches = match_scan(masks.indices, masks.scores, labels, kind, protocol)
+            agreement = compare_masks(masks.indices, masks.scores, labels, kind, min_scores[kind])
+            scored.append(Scored(name, matches, agreement))
         classes.update(filter(None, labels.classes or ()))
-    if labelled and submission is None and not any(scan.targets for _, scan in matches):
+    # Objects that are too small for AP still make a partition.
+    any_target = any(scan.matches.targets or (partition and not math.isnan(scan.agreement.ari)) for scan in scored)
+    if labelled and submission is None and not any_target:
         raise UserError(
             f"split {dataset.split} of {dataset.root} has no {' or '.join(categories)} of {MIN_POINTS} points or more, "
             f"so there is nothing to score. Pass another --split or --category (its classes: "
             f"{', '.join(sorted(classes)[:40]) or 'none'}). In a folder, classes.json names the class numbers"
         )
-    return matches if labelled else []
+    return scored if labelled else []
 
 
 def _load_segmenter(models: Sequence[str], device: str) -> Any:
@@ -169,6 +195,11 @@ def _simulated_rooms(category: str) -> Dataset:
     from evobj.simulate.library import Library
     from evobj.simulate.rooms import make_room
 
+    if category == ANY_OBJECT:
+        raise UserError(
+            "simulated rooms are of one kind of furniture, not of any object. Write scenes with `evobj simulate uor "
+            "--count 500 --out uor_scenes` (or uot), and pass --env folder --data uor_scenes"
+        )
     try:
         library = Library.load(category)
     except UserError as error:
@@ -195,14 +226,16 @@ def _simulated_rooms(category: str) -> Dataset:
     return Dataset(Path("simulated"), "fixed", entries)
 
 
-def _text(result: dict[str, Any]) -> str:
+def _text(result: dict[str, Any], partition: bool) -> str:
     source = result.get("predictions") or ", ".join(model["name"] for model in result["models"])
     lines = [f"{source} on {result['env']}, split {result['split']} ({result['scans']:,} scans)"]
     if "overall" in result:
-        lines = [f"{lines[0]}, protocol {result['protocol']}", table(result)]
+        lines = [f"{lines[0]}, protocol {result['protocol']}", table(result, partition)]
     else:
         lines.append("No scores, since the scans have no labels.")
     lines += result["notes"]
+    if "plot" in result:
+        lines.append(f"Wrote {result['plot']}")
     if "submission" in result:
         lines.append(f"Upload {result['submission']}")
     return "\n".join(lines)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from evobj import evaluate
 from evobj.data.masks import Masks
@@ -24,7 +25,7 @@ class StandIn:
 
     def __init__(self, categories):
         self.categories, self.calls = tuple(categories), []
-        self.min_scores = {"chair": 0.8, "table": 0.1}
+        self.min_scores = {"chair": 0.8, "table": 0.1, "object": 0.45}
         self.identity = [{"name": name} for name in categories]
 
     def segment(self, points, **options):
@@ -141,6 +142,9 @@ def test_scannetpp_export_scores_as_the_model_does(scores, tmp_path):
         ("--env scannet --category wall --export out", "benchmark has no class 'wall'"),
         ("--env simulated --predictions saved", "need --data"),
         ("--env simulated --category piano", "no built-in shapes"),
+        ("--env simulated --model object", "evobj simulate uor"),
+        ("--env scannet --plot spread.pdf", "PNG"),
+        ("--env scannet --plot saved/scene0011_00.txt/a.png", "is a file"),
     ],
 )
 def test_mistakes_are_explained(capsys, arguments, message):
@@ -175,3 +179,39 @@ def test_simulated_rooms_are_a_fixed_set(scores, monkeypatch):
     monkeypatch.setattr(StandIn, "segment", lambda *_, **__: truth)
     result = scores("--env simulated")
     assert (result["split"], result["overall"]["ap"], result["overall"]["f1"]) == ("fixed", 100, 100)
+
+
+def test_partitions_are_read_at_the_min_score(scores):
+    for options, cover in (("", 0), ("--min-score 0.5", 1)):
+        result = scores(f"--env scannet --per-scan {options}")
+        assert result["overall"]["sc"] == result["per_scan"][0]["msc"] == cover
+        assert result["categories"]["chair"]["interval"]["sc"] == [cover, cover]
+    assert result["overall"]["ari"] == pytest.approx(4 / 7, abs=0.01)
+
+
+def test_a_scene_model_gets_its_partition_scores_and_plot(tmp_path, monkeypatch, capsys):
+    """The objects are too small for AP. The model finds both in one scene, and one and a part in the other."""
+    for name, sizes in (("a", [50, 50, 500]), ("b", [50, 80, 470])):
+        write_ply(tmp_path / f"own/{name}.ply", POINTS, fields={"scalar_instance": np.repeat([0, 1, -1], sizes)})
+    found = SimpleNamespace(
+        instance=np.zeros(600),
+        score=np.array([0.9, 0.5, 0.4]),
+        mask_points=np.arange(150),
+        mask_offsets=np.arange(4) * 50,
+        category=("object",) * 3,
+    )
+    monkeypatch.setattr(StandIn, "segment", lambda *_, **__: found)
+    command = ["--env", "folder", "--data", "own", "--model", "object"]
+    assert evaluate.main(command) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    means = rows[rows.index(["ARI", "SC", "mSC"]) + 1]
+    assert means[2:] == [f"{(1 + 100 / 130) / 2:.3f}", f"{(3 + 50 / 80) / 4:.3f}"]
+    assert evaluate.main([*command, "--plot", "plots/spread.png"]) == 0
+    with Image.open("plots/spread.png") as picture:
+        assert len(picture.getcolors(10_000)) > 20
+
+
+@pytest.mark.parametrize(("options", "shown"), [([], False), (["--partition"], True)])
+def test_other_models_show_partitions_on_request(capsys, options, shown):
+    assert evaluate.main(["--env", "scannet", "--per-scan", *options]) == 0
+    assert ("mSC" in capsys.readouterr().out) == shown

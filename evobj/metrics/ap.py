@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evobj.metrics.bootstrap import LEVEL, RESAMPLES, percentiles, resample
 from evobj.metrics.labels import Labels, Protocol
 
 # The first is for AP25. AP is the mean over the other nine, of which the first is for AP50, precision and recall.
@@ -107,24 +108,16 @@ def interval(
     matches: Sequence[ScanMatches],
     min_score: float | Mapping[str, float] = -np.inf,
     *,
-    level: float = 0.95,
-    resamples: int = 1000,
+    level: float = LEVEL,
+    resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> tuple[Summary, Summary]:
     """The low and high ends of a percentile bootstrap interval for `summarize`, from resampling rooms.
 
     Scans of one room are drawn together. With fewer than two rooms there is no interval, and both ends are NaN.
     """
-    numbers: dict[str | int, int] = {}
-    room = [numbers.setdefault(scan.room or i, len(numbers)) for i, scan in enumerate(matches)]
-    samples = np.empty((0, len(Summary._fields)))
-    if len(numbers) > 1:
-        draws = np.random.default_rng(seed).multinomial(len(numbers), [1 / len(numbers)] * len(numbers), resamples)
-        samples = _weighted_scores(matches, draws[:, room], min_score)
-        samples = samples[~np.isnan(samples[:, 0])]
-    if not len(samples):
-        return summarize([]), summarize([])
-    low, high = np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0).tolist()
+    draws = resample([scan.room for scan in matches], resamples, seed)
+    low, high = percentiles(_weighted_scores(matches, draws, min_score), level).tolist()
     return Summary(*low), Summary(*high)
 
 
