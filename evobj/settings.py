@@ -99,6 +99,36 @@ class ReconstructorSettings:
 
 
 @dataclass(frozen=True)
+class Spair3dSettings:
+    """The sizes of SPAIR3D. All lengths but the first are multiples of `object_size`."""
+
+    object_size: float = 0.0
+    """The typical object's side in metres. 0 measures it in a folder of scenes, and is 1 for simulated ones."""
+    cell: float = 1.0
+    """The side of the cells that each propose a glimpse."""
+    max_offset: float = 1.5
+    """How far a glimpse's centre may be from its cell's centre of mass, along each axis."""
+    min_apothem: float = 0.25
+    max_apothem: float = 1.75
+    boundary: float = 0.75
+    """The width of the soft boundary, as a share of the apothem."""
+    presence_graph: bool = True
+    """Take z_pres from the multi-layer PointGNN between glimpses, and not from each glimpse alone."""
+    latent: int = 32
+    """The width of z_what, of z_mask and of the layout's latent."""
+    grid_widths: tuple[int, ...] = (32, 64, 96)
+    encoder_widths: tuple[int, ...] = (16, 32, 64, 128)
+    decoder_widths: tuple[int, ...] = (48, 16)
+
+    def __post_init__(self) -> None:
+        widths = self.grid_widths, self.encoder_widths[1:], self.decoder_widths
+        _require(all(widths) and min(self.latent, *self.encoder_widths, *map(min, widths)) > 0, "too few or 0 widths")
+        _require(0.25 <= self.cell <= 4, "cell must be from 0.25 to 4 object sizes; object_size is the one in metres")
+        _require(0 < self.min_apothem < self.max_apothem, "min_apothem must be above 0 and below max_apothem")
+        _require(self.max_offset > 0 and self.boundary > 0, "max_offset and boundary must be above 0")
+
+
+@dataclass(frozen=True)
 class Schedule:
     """How long and how fast one network is pretrained."""
 
@@ -109,6 +139,26 @@ class Schedule:
 
     def __post_init__(self) -> None:
         _require(self.steps > 0 and self.batch > 0, "steps and batch must be above 0")
+
+
+@dataclass(frozen=True)
+class Spair3dSchedule(Schedule):
+    """How SPAIR3D is trained. A batch counts scenes."""
+
+    warm_steps: int = 2400
+    """The first steps, in which clusters alone teach the masks. The Chamfer Mixture Loss joins in after them."""
+    anneal_steps: int = 400
+    """The steps after the warm start that stand for the paper's first 20,000, over which its schedules run."""
+    mixture_weight: float = 1.0
+    """The weight of the Chamfer Mixture Loss and its KL terms, for each point."""
+    cluster_weight: float = 1.0
+    """The weight of the clusters' teaching after the warm start. 0 leaves the paper's loss alone."""
+    presence_weight: float = 10.0
+    """The weight of z_pres among the KL terms."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(self.anneal_steps > 0, "anneal_steps must be above 0")
 
 
 @dataclass(frozen=True)
@@ -177,6 +227,8 @@ class Settings:
     segment: Schedule = Schedule(steps=4000, batch=4)
     reward: RewardSettings = RewardSettings()
     discovery: DiscoverySettings = DiscoverySettings()
+    spair3d: Spair3dSettings = Spair3dSettings()
+    spair3d_training: Spair3dSchedule = Spair3dSchedule(steps=3200, batch=4)
 
 
 def load_recipe(recipe: str | None) -> Settings:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evobj.errors import UserError
 from evobj.geometry.frame import Frame
 
 
@@ -23,6 +24,9 @@ class Found:
         frame: The up axis, units and floors that were used.
         status: After refinement, each mask's "refined", "unchanged" or "duplicate".
         duplicate_of: After refinement, (K,) int32: the mask that a duplicate repeats, else -1.
+        z_what: From SPAIR3D, (K, latent) float32: each object's shape code.
+        reconstruction_points: From SPAIR3D, (R, 3) float64 in the scan's coordinates: all objects as it redraws them.
+        reconstruction_offsets: (K + 1,) int64, which split them as `mask_offsets` splits the masks.
     """
 
     instance: np.ndarray
@@ -35,6 +39,9 @@ class Found:
     frame: Frame
     status: tuple[str, ...] | None = None
     duplicate_of: np.ndarray | None = None
+    z_what: np.ndarray | None = None
+    reconstruction_points: np.ndarray | None = None
+    reconstruction_offsets: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.score)
@@ -49,6 +56,13 @@ class Found:
         mask = np.zeros(len(self.instance), bool)
         mask[self.indices(k)] = True
         return mask
+
+    def reconstruction(self, k: int) -> np.ndarray:
+        """Object `k` as SPAIR3D redraws it from its `z_what`: (n, 3) in the scan's coordinates."""
+        if self.reconstruction_points is None or self.reconstruction_offsets is None:
+            raise UserError("only a SPAIR3D model, such as spair3d-uor, gives reconstructions")
+        k = range(len(self))[k]
+        return self.reconstruction_points[self.reconstruction_offsets[k] : self.reconstruction_offsets[k + 1]]
 
     @property
     def masks(self) -> np.ndarray:

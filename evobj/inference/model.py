@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 FORMAT, VERSION, DESCRIPTION = "evobj-model", 1, "model.json"
 SHIPPED = Path(__file__).parents[1] / "shipped"
 STAGES = {"segmenter": "segment", "discerner": "discern", "completer": "complete", "reconstructor": "reconstruct"}
+SPAIR3D = "spair3d"  # the one network of a SPAIR3D model, and its stage
+_ONLY_SEGMENTS = (
+    "a SPAIR3D model only segments, and only `pretrain spair3d` trains it. "
+    "To refine masks, discover objects or pretrain other stages, use a model of one category, such as chair"
+)
 
 
 @dataclass
@@ -32,7 +37,7 @@ class Model:
         folder: Where it is stored.
         category: The kind of object that it finds.
         limits: The sizes of that kind.
-        sizes: Each of the four networks' settings, whether it has that network or not.
+        sizes: Each of the four networks' settings, whether it has that network or not. Or SPAIR3D's alone.
         shapes: What it was pretrained on: "source" describes the shapes, and "options" finds them again.
         networks: For each network that it has, the file's "digest" and the "origin" of the weights; and
             "limits" if it was taken over from a model with other ones.
@@ -61,14 +66,15 @@ class Model:
         try:
             stored = json.loads(path.read_bytes())
             check_format(path, stored, FORMAT, VERSION)
-            sizes = updated(Settings(), {network: stored["sizes"][network] for network in STAGES})
+            names = [SPAIR3D] if SPAIR3D in stored["sizes"] else list(STAGES)
+            sizes = updated(Settings(), {network: stored["sizes"][network] for network in names})
             rest = {key: stored[key] for key in ("category", "shapes", "networks", "min_score", "calibration")}
             if (
                 not all(entry["digest"].isalnum() for entry in rest["networks"].values())
                 or not 0 <= rest["min_score"] <= 1
             ):
                 raise ValueError("a digest or min_score is not valid")
-            return cls(folder, limits=Limits(**stored["limits"]), sizes=sizes_of(sizes), **rest)
+            return cls(folder, limits=Limits(**stored["limits"]), sizes={n: getattr(sizes, n) for n in names}, **rest)
         except UserError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -78,10 +84,12 @@ class Model:
         """The model with this network's weights: this one, or the shipped one of the same category and sizes."""
         if network in self.networks:
             return self
+        if SPAIR3D in self.sizes:
+            return None
         if self.checkpoint(STAGES[network]).exists():  # its own is unfinished, and another must not pass for it
             return None
         for other in map(Model.open, shipped().values()):
-            if other.category == self.category and other.sizes[network] == self.sizes[network]:
+            if other.category == self.category and other.sizes.get(network) == self.sizes[network]:
                 return other if network in other.networks else None
         return None
 
@@ -97,6 +105,10 @@ class Model:
         """Make a network of this model's sizes, with random weights."""
         sizes, own = self.sizes[network], self.networks.get(network, {}).get("limits")
         limits = Limits(**own) if own else self.limits
+        if network == SPAIR3D:
+            from evobj.models.spair3d.scene import Spair3d
+
+            return Spair3d(sizes)
         if network == "segmenter":
             from evobj.models.mask_transformer import MaskTransformer
 
@@ -147,10 +159,12 @@ class Model:
 
     def _require(self, network: str) -> "Model":
         holder = self.holder(network)
+        if network not in self.sizes:
+            raise UserError(f"{self.folder.name} has no {network}: {_ONLY_SEGMENTS}")
         if holder is None:
             raise UserError(
                 f"{self.folder} has no finished {network}, and no shipped one can stand in for it. "
-                f"Make it with: {self.command(STAGES[network])}"
+                f"Make it with: {self.command(STAGES.get(network, network))}"
             )
         return holder
 
@@ -177,6 +191,8 @@ def library_of(category: str, options: dict[str, Any]) -> "Library":
     """Load the shapes that a model's `shapes["options"]` name. Without a folder, these are the generated ones."""
     from evobj.simulate.library import Library
 
+    if "scenes" in options:
+        raise UserError(f"this model has no shapes to simulate rooms with: {_ONLY_SEGMENTS}")
     folder = options.get("shapes")
     library = Library.load(
         category,

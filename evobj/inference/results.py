@@ -21,6 +21,7 @@ from evobj.inference.found import Found
 
 FORMAT, VERSION = "evobj-result", 1
 Record = dict[str, Any]
+_SPAIR3D_ARRAYS = ("z_what", "reconstruction_points", "reconstruction_offsets")
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def write_arrays(path: Path, found: Found, masks: Masks | None = None) -> None:
         "mask_points": found.mask_points.astype(np.int32, copy=False),
         "mask_offsets": found.mask_offsets.astype(np.int64, copy=False),
     }
+    arrays |= {key: getattr(found, key) for key in _SPAIR3D_ARRAYS if getattr(found, key) is not None}
     np.savez_compressed(path, **arrays, **({} if masks is None else mask_arrays(masks)))
 
 
@@ -178,6 +180,7 @@ def _assemble(path: Path, record: Record, arrays: dict[str, np.ndarray]) -> Resu
         ),
         status=tuple(entry["status"] for entry in objects) if refined else None,
         duplicate_of=numbers("duplicate_of") if refined else None,
+        **{key: arrays[key] for key in _SPAIR3D_ARRAYS if key in arrays},
     )
     before = np.split(arrays["input_mask_points"], arrays["input_mask_offsets"][1:])[:-1] if refined else None
     return Result(path, record, found, before)

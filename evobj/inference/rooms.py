@@ -1,6 +1,6 @@
 """The way from a user's points to metres and floors, and from masks back to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,11 +45,18 @@ class Rooms:
     count: int
 
     @classmethod
-    def of(cls, points: Any, up: Up = None, units: Units = None, surface: np.ndarray | None = None) -> "Rooms":
-        """Convert a scan, inferring what is not given."""
+    def of(
+        cls,
+        points: Any,
+        up: Up = None,
+        units: Units = None,
+        surface: np.ndarray | None = None,
+        infer: Callable[[np.ndarray, Up, Units], Frame] = infer_frame,
+    ) -> "Rooms":
+        """Convert a scan, with `infer` settling what is not given."""
         points = as_points(points)
         joined = points if surface is None else np.concatenate([points, as_points(surface)])
-        frame = infer_frame(joined, up, units)
+        frame = infer(joined, up, units)
         return cls(frame, *frame.to_rooms(joined), len(points))
 
     def found(self, masks: Sequence[np.ndarray], scores: np.ndarray, category: Sequence[str], **more: Any) -> Found:

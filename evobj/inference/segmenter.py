@@ -9,14 +9,15 @@ import torch
 
 from evobj.errors import UserError
 from evobj.inference.found import Found
-from evobj.inference.model import Model
+from evobj.inference.model import SPAIR3D, Model
 from evobj.inference.rooms import Rooms, Units, Up
 from evobj.inference.search import cells_for, find_objects
+from evobj.inference.support import support_frame
 from evobj.ranks import pick_device
 
 
 class Segmenter:
-    """The segmenter networks of one or more models.
+    """The segmenter networks of one or more models, or one SPAIR3D model.
 
     Attributes:
         categories: What each model finds.
@@ -29,8 +30,11 @@ class Segmenter:
         if len(set(self.categories)) < len(models):
             raise UserError(f"give one model a category, not {', '.join(self.categories)}")
         self.min_scores = {model.category: model.min_score for model in models}
-        self.identity = [model.identity("segmenter") for model in models]
-        self._nets = [model.load("segmenter", device) for model in models]
+        self._network = SPAIR3D if any(SPAIR3D in model.sizes for model in models) else "segmenter"
+        if self._network == SPAIR3D and len(models) > 1:
+            raise UserError("a SPAIR3D model splits the whole scene, so it cannot be combined with other models")
+        self.identity = [model.identity(self._network) for model in models]
+        self._nets = [model.load(self._network, device) for model in models]
 
     @classmethod
     def load(cls, model: str | Path = "chair", *more: str | Path, device: str | torch.device = "auto") -> "Segmenter":
@@ -52,11 +56,17 @@ class Segmenter:
             points: An (N, 3) array, tensor or Open3D cloud, in any frame. NaNs are background.
             min_score: Leave out objects that score less. The default is each model's own.
             up: A signed axis such as "+y", or a vector. Inferred if None.
-            units: "m", "cm", "mm", "ft", "in", or the metres in one unit. Inferred if None.
+            units: "m", "cm", "mm", "ft", "in", or the metres in one unit. Inferred if None; SPAIR3D takes metres.
             surface: (M, 3) more points to look at, such as samples on a mesh's large faces. Masks do not hold them.
         """
         if min_score is not None and not 0 <= min_score <= 1:
             raise UserError(f"min_score must be from 0 to 1, not {min_score}")
+        if self._network == SPAIR3D:
+            from evobj.inference.decompose import decompose
+
+            rooms, category = Rooms.of(points, up, units, surface, support_frame), self.categories[0]
+            least = self.min_scores[category] if min_score is None else min_score
+            return decompose(self._nets[0], rooms, least, category)
         rooms = Rooms.of(points, up, units, surface)
         objects = [
             (item, category)

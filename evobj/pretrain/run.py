@@ -1,8 +1,12 @@
 """A pretraining run: open or start its model folder, train the stages, and say what comes next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from evobj import ranks
 from evobj.checkpoints import check_empty, check_unchanged, claim
@@ -29,23 +33,11 @@ def run_pretraining(
         steps: Replaces the recipe's steps for each stage.
         device_name: As `--device` takes it.
     """
-    device = ranks.pick_device(device_name)
-    with ranks.joined(device), claim(out):
-        existing = Model.open(out) if (out / DESCRIPTION).is_file() else None
-        if existing is None:
-            check_empty(out)
-        elif existing.checkpoint("discovery").exists():
-            raise UserError(f"{out} holds a discovery run, which pretraining would overwrite. Give another --out")
-        options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
+    with open_run(out, options, device_name) as (existing, options, device):
         category = category or (existing.category if existing else "chair")
         settings, library = load_recipe(options.get("config")), library_of(category, options)
         model = Model(out, category, library.limits, sizes_of(settings), {"source": library.source, "options": options})
-        if existing:
-            check_unchanged(out, _definition(existing), _definition(model))
-            model = replace(existing, shapes=model.shapes)
-        ranks.gather(None)  # every rank has looked at the folder before anything is written to it
-        if not (existing or ranks.rank()):
-            model.save()
+        model = start_run(model, existing)
         for name in names:
             schedule = getattr(settings, name)
             schedule = replace(schedule, steps=schedule.steps if steps is None else steps)
@@ -59,6 +51,33 @@ def run_pretraining(
         missing = [name for name, stage in STAGES.items() if model.holder(stage.network) is None]
         following = f"python -m evobj.train --env folder --data YOUR_SCANS --model {quoted(out)}"
         say(f"Stored in {out}. Next: {model.command(missing[0]) if missing else following}")
+    return model
+
+
+@contextmanager
+def open_run(
+    out: Path, options: dict[str, Any], device_name: str
+) -> Iterator[tuple[Model | None, dict[str, Any], torch.device]]:
+    """Join the ranks and hold `out`. Yields the model in it, `options` with its own for those of None, and a device."""
+    device = ranks.pick_device(device_name)
+    with ranks.joined(device), claim(out):
+        existing = Model.open(out) if (out / DESCRIPTION).is_file() else None
+        if existing is None:
+            check_empty(out)
+        elif existing.checkpoint("discovery").exists():
+            raise UserError(f"{out} holds a discovery run, which pretraining would overwrite. Give another --out")
+        options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
+        yield existing, options, device
+
+
+def start_run(model: Model, existing: Model | None) -> Model:
+    """Write a new model's description, or check that the existing one is the same run. Returns the one to train."""
+    if existing:
+        check_unchanged(model.folder, _definition(existing), _definition(model))
+        model = replace(existing, shapes=model.shapes)
+    ranks.gather(None)  # every rank has looked at the folder before anything is written to it
+    if not (existing or ranks.rank()):
+        model.save()
     return model
 
 

@@ -1,10 +1,12 @@
 """Pretraining stages: each trains one network in simulated rooms, and adds it to a model folder."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 
 from evobj import ranks
@@ -13,8 +15,8 @@ from evobj.errors import UserError
 from evobj.inference.model import Model
 from evobj.pretrain import complete, discern, reconstruct, segment
 from evobj.pretrain.monitor import Monitor, say
-from evobj.pretrain.stream import RoomStream
-from evobj.pretrain.trainer import Trainer, rate, seeded
+from evobj.pretrain.stream import RoomStream, Stream
+from evobj.pretrain.trainer import Losses, Trainer, rate, seeded
 from evobj.settings import Schedule, plain
 from evobj.simulate.library import Library
 
@@ -45,13 +47,43 @@ STAGES = {
 }
 
 
+@dataclass(frozen=True)
+class Course:
+    """What the stage loop needs to know of a task.
+
+    Attributes:
+        network: Its name in a model.
+        number: Keeps its random numbers apart from other stages'.
+        stream: The supply of rooms, whose position the loop moves and stores.
+        reuse: Examples drawn for each room that is made.
+        losses: From the network, the steps done and the step's generator, to the step's losses.
+    """
+
+    network: str
+    number: int
+    stream: Stream[Any]
+    reuse: int
+    losses: Callable[[Any, int, np.random.Generator], Losses]
+
+
 def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed: int, device: torch.device) -> bool:
+    """Run one of `STAGES` in rooms with the library's shapes. Returns whether there was anything to do."""
+    stage, number = STAGES[name], list(STAGES).index(name)
+    stream = RoomStream(library, (seed, number, ranks.rank()))
+
+    def losses(net: Any, done: int, rng: np.random.Generator) -> Losses:
+        return stage.task.loss(net, stage.task.simulated_examples(stream, schedule.batch, rng), rng)
+
+    return run_stage(name, Course(stage.network, number, stream, stage.reuse, losses), model, schedule, seed, device)
+
+
+def run_stage(name: str, stage: Course, model: Model, schedule: Schedule, seed: int, device: torch.device) -> bool:
     """Train or resume one stage, and store its network in `model`. Returns whether there was anything to do."""
-    stage, path, number = STAGES[name], model.checkpoint(name), list(STAGES).index(name)
-    defined = {"seed": seed, "ranks": ranks.count(), "batch": schedule.batch, "learning_rate": schedule.learning_rate}
+    path, defined = model.checkpoint(name), {"seed": seed, "ranks": ranks.count()}
+    defined |= {key: value for key, value in plain(schedule).items() if key not in ("steps", "warm_steps")}
     torch.manual_seed(seed)
     net: Any = model.build(stage.network).to(device)
-    trainer, stream = Trainer(net, schedule.learning_rate), RoomStream(library, (seed, number, ranks.rank()))
+    trainer, stream = Trainer(net, schedule.learning_rate), stage.stream
     done, start = 0, "random weights"
     if path.exists():
         state = load_checkpoint(path)
@@ -70,9 +102,8 @@ def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed
     saved, smooth = time.monotonic(), 0.0
     with Monitor(name, done, schedule.steps, model.folder / "logs" / name) as monitor:
         while done < schedule.steps:
-            rng = seeded(seed, number, done)
-            examples = stage.task.simulated_examples(stream, schedule.batch, rng)
-            losses = trainer.step(lambda: stage.task.loss(net, examples, rng), rate(done, schedule.steps))  # noqa: B023
+            rng = seeded(seed, stage.number, done)
+            losses = trainer.step(lambda: stage.losses(net, done, rng), rate(done, schedule.steps))  # noqa: B023
             done, stream.position = done + 1, stream.position + schedule.batch / stage.reuse
             smooth += (sum(losses.values()) - smooth) * (0.02 if smooth else 1) * bool(losses)
             monitor.log(done, {f"{name}/{key}": value for key, value in losses.items() if done % 10 == 1})

@@ -1,6 +1,8 @@
 """An endless, repeatable supply of simulated rooms, and random changes to them."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -8,10 +10,11 @@ from evobj.geometry.boxes import turn_about_z
 from evobj.simulate.library import Library
 from evobj.simulate.rooms import Room, make_room
 
+T = TypeVar("T")
 _WINDOW = 160
 
 
-class RoomStream:
+class Stream(Generic[T]):
     """Draws from a window that slides along a seeded sequence of rooms, so that each room is made once and used often.
 
     What is drawn depends only on `position` and the generator, so a resumed run draws what an unbroken one would.
@@ -20,19 +23,27 @@ class RoomStream:
         position: The number of rooms that have left the window. The caller moves it forward.
     """
 
-    def __init__(self, library: Library, seed: tuple[int, ...]) -> None:
-        self.library, self.seed, self.position = library, seed, 0.0
-        self._rooms: dict[int, Room] = {}
+    def __init__(self, make: Callable[[int], T]) -> None:
+        self._make, self.position = make, 0.0
+        self._rooms: dict[int, T] = {}
 
-    def draw(self, rng: np.random.Generator, ahead: int = 0) -> Room:
+    def draw(self, rng: np.random.Generator, ahead: int = 0) -> T:
         """Return one room of the window, which opens gradually so that a short run makes few rooms."""
         last = int(self.position) + 4 + ahead
         first = max(0, last - _WINDOW)
         index = int(rng.integers(first, last))
         if index not in self._rooms:
             self._rooms = {i: room for i, room in self._rooms.items() if i >= first}
-            self._rooms[index] = make_room(self.library, (*self.seed, index), top=self.library.limits.top + 0.15)
+            self._rooms[index] = self._make(index)
         return self._rooms[index]
+
+
+class RoomStream(Stream[Room]):
+    """Simulated rooms with a library's shapes."""
+
+    def __init__(self, library: Library, seed: tuple[int, ...]) -> None:
+        super().__init__(lambda index: make_room(library, (*seed, index), top=library.limits.top + 0.15))
+        self.library, self.seed = library, seed
 
     def draw_with_objects(self, rng: np.random.Generator) -> Room:
         """Return a room that holds an object, looking past the window if it has none."""

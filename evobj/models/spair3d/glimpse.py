@@ -5,6 +5,7 @@ Glimpses are packed as in `layers`, each centred on the origin and about one uni
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,14 +16,22 @@ from evobj.models.spair3d.layers import PointConv, PointGNN, voxel_pool
 SEED_SPREAD = 0.3
 
 
+class Level(NamedTuple):
+    """A level of the encoder's pyramid: features (N, C), positions (N, 3), and parents (N,) in the next level."""
+
+    x: Tensor
+    position: Tensor
+    parent: Tensor
+
+
 class GlimpseEncoder(nn.Module):
     """A voxel pyramid of PointConv and PointGNN pairs that ends in one feature vector a glimpse."""
 
-    def __init__(self, widths: Sequence[int], outputs: int) -> None:
+    def __init__(self, widths: Sequence[int], outputs: int, extras: int = 0) -> None:
         super().__init__()
         *pyramid, top = widths
         self.cells = [0.2 * 2**level for level in range(len(pyramid) - 1)]
-        self.first = PointGNN(3, pyramid[0], pyramid[0], 0.25)
+        self.first = PointGNN(3 + extras, pyramid[0], pyramid[0], 0.25)
         self.pools = nn.ModuleList(PointConv(fine + 3, coarse) for fine, coarse in pairwise(pyramid))
         self.graphs = nn.ModuleList(
             PointGNN(w, w, w, 2 * cell) for w, cell in zip(pyramid[1:], self.cells, strict=True)
@@ -32,12 +41,18 @@ class GlimpseEncoder(nn.Module):
 
     def forward(self, position: Tensor, cloud: Tensor, count: int) -> Tensor:
         """Encode `count` glimpses as (count, outputs)."""
-        x = self.norms[0](self.first(3 * position, position, cloud))
+        return self.pyramid(3 * position, position, cloud, count)[0]
+
+    def pyramid(self, x: Tensor, position: Tensor, cloud: Tensor, count: int) -> tuple[Tensor, list[Level]]:
+        """Encode features (N, 3 + extras). Also returns the levels, finest first; the last's parents are glimpses."""
+        x, levels = self.norms[0](self.first(x, position, cloud)), []
         for level, cell in enumerate(self.cells):
             pooled, cloud, parent = voxel_pool(position, cloud, cell)
+            levels.append(Level(x, position, parent))
             x = celu(self.pools[level](torch.cat([x, 3 * position], 1), position, pooled, parent, cell))
             x, position = self.norms[level + 1](x + self.graphs[level](x, pooled, cloud)), pooled
-        return self.out(celu(self.norm(self.last(x, position, position.new_zeros(count, 3), cloud, 1.0))))
+        code = self.out(celu(self.norm(self.last(x, position, position.new_zeros(count, 3), cloud, 1.0))))
+        return code, [*levels, Level(x, position, cloud)]
 
 
 class PointGraphDecoder(nn.Module):

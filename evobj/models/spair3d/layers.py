@@ -43,9 +43,9 @@ class PointConv(MessagePassing):
 class PointGNN(MessagePassing):
     """`g(max_j f(x_j - x_i + h(s_i), s_j), s_i)` over each point's nearest neighbours within a radius."""
 
-    def __init__(self, inputs: int, hidden: int, outputs: int, radius: float) -> None:
+    def __init__(self, inputs: int, hidden: int, outputs: int, radius: float, degree: int = _DEGREE) -> None:
         super().__init__(aggr=None)
-        self.radius, edge = radius, min(hidden, 32)
+        self.radius, self.degree, edge = radius, degree, min(hidden, 32)
         self.h, self.g = mlp(inputs, 32, 3), mlp(edge + inputs, 2 * hidden, 2 * hidden, outputs)
         # f's first layer is linear, so its terms are computed once a point and added on the edges.
         self.f_state, self.f_offset, self.f_out = (
@@ -56,8 +56,8 @@ class PointGNN(MessagePassing):
 
     def forward(self, x: Tensor, position: Tensor, cloud: Tensor) -> Tensor:
         """Map features (N, inputs) to (N, outputs)."""
-        sources = nearest_in_clouds(position, cloud, position, cloud, _DEGREE, self.radius).flatten()
-        edges = torch.stack([sources, torch.arange(len(sources), device=x.device) // _DEGREE])
+        sources = nearest_in_clouds(position, cloud, position, cloud, self.degree, self.radius).flatten()
+        edges = torch.stack([sources, torch.arange(len(sources), device=x.device) // self.degree])
         scaled = position / self.radius
         sent, met = self.f_state(x) + self.f_offset(scaled), self.f_offset(self.h(x) - scaled)
         return self.g(torch.cat([self.propagate(edges, sent=sent, met=met), x], 1))
@@ -67,4 +67,4 @@ class PointGNN(MessagePassing):
 
     def aggregate(self, inputs: Tensor) -> Tensor:
         """Every point has the same number of edges, in order, so the maximum needs no scatter."""
-        return inputs.unflatten(0, (-1, _DEGREE)).amax(1)
+        return inputs.unflatten(0, (-1, self.degree)).amax(1)
