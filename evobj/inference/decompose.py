@@ -1,5 +1,6 @@
 """Split a scene of objects on a floor or table with SPAIR3D."""
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ from evobj.models.spair3d.foreground import RAISED, Foreground
 
 if TYPE_CHECKING:
     from evobj.models.spair3d.scene import Parse, Spair3d
+
+log = logging.getLogger(__name__)
 
 MOST_POINTS = 40_000  # above the support, after pooling: some 150 objects
 _FEWEST_POINTS = 12
@@ -58,6 +61,12 @@ def decompose(net: "Spair3d", rooms: Rooms, min_score: float, category: str, den
     if count:
         wanted, seeds = torch.from_numpy(counts).to(objects.pose.device), torch.Generator().manual_seed(0)
         drawn = net.draw(objects.z_what, objects.pose, wanted, seeds).numpy(force=True)
+    else:
+        log.warning(
+            "found no objects: this model's are about %g m across, and the scene measures %.3g m. Is --units right?",
+            size,
+            np.ptp(rooms.local, axis=0).max(),
+        )
     return rooms.found(
         masks,
         objects.score,

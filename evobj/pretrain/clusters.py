@@ -6,12 +6,10 @@ Points are in object sizes, Z up, with the support at zero.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, KDTree
 
 from evobj.geometry.boxes import turn_about_z, upright_box
-from evobj.models.spair3d.foreground import RAISED, SPACING, Foreground
+from evobj.models.spair3d.foreground import RAISED, SPACING, Foreground, components
 from evobj.pretrain.stream import random_turn
 
 LAYOUT, UNKNOWN = -1, -2
@@ -93,12 +91,6 @@ class Example:
                 points[:, 2:] > 0.06
             )
         return cls(points @ turn + shift, np.concatenate(owner), scene.sample @ turn + shift, scene.count)
-
-
-def components(points: np.ndarray, reach: float) -> np.ndarray:
-    """Number (N,) the groups of (N, 3) points that steps of at most `reach` connect."""
-    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
-    return connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(points),) * 2), directed=False)[1]
 
 
 def push_together(clusters: list[Cluster], rng: np.random.Generator) -> list[Cluster]:

@@ -18,9 +18,9 @@ from evobj.inference.model import SPAIR3D, Model
 from evobj.inference.results_command import check_options, scan_options
 from evobj.inference.rooms import Rooms
 from evobj.inference.support import support_frame
-from evobj.models.spair3d.foreground import Foreground
+from evobj.models.spair3d.foreground import Foreground, components
 from evobj.pretrain import spair3d
-from evobj.pretrain.clusters import Clustered, components
+from evobj.pretrain.clusters import Clustered
 from evobj.pretrain.monitor import say
 from evobj.pretrain.run import open_run, start_run
 from evobj.pretrain.stages import STAGES, Course, run_stage

@@ -97,13 +97,12 @@ def _cluster_losses(parse: Parse, position: Tensor, owner: Tensor) -> tuple[Loss
     error = (cells.centre - middle[target]).norm(dim=1)
     quality = 1 / (1 + (error.detach() / 0.2).square())
 
-    apart = torch.cdist(parse.centre.detach(), middle) + 1e3 * (
-        tally(glimpse, column[point], len(parse.centre), position.new_ones(len(point))) == 0
-    )
-    apart[:, 1] = torch.inf
-    apart[:, 0] -= 100 * (apart[:, 0] < 1e3)
+    # A glimpse is taught the nearest cluster that it has points of, and none if it has unknown points.
+    inside = tally(glimpse, column[point], len(parse.centre), position.new_ones(len(point))) > 0
+    apart = torch.cdist(parse.centre.detach(), middle).where(inside, torch.inf)
+    apart[:, 0], apart[:, 1] = torch.where(inside[:, 0], 0, torch.inf), torch.inf
     distance, subject = apart.min(1)
-    wanted, sure = column[point] == subject[glimpse], (subject >= 2) & (distance < 1e3)
+    wanted, sure = column[point] == subject[glimpse], subject >= 2
     weight = (sure[glimpse] | (owner[point] == LAYOUT)) * torch.where(distance[glimpse] < 0.5, 1.0, 0.2)
     mask = cross_entropy(parse.mask_logit, wanted.float(), weight)
 
@@ -118,7 +117,7 @@ def _cluster_losses(parse: Parse, position: Tensor, owner: Tensor) -> tuple[Loss
         "apothem": (known * (cells.apothem - half[target]).norm(dim=1)).sum(),
         "confidence": cross_entropy(cells.confidence, quality, known, reduction="sum"),
         "mask": 8 * mask,
-        "presence": cross_entropy(parse.presence_logit, best.float(), (subject >= 2).float()),
+        "presence": cross_entropy(parse.presence_logit, best.float(), (~inside[:, 0]).float()),
     }
     return losses, wanted & best[glimpse]
 

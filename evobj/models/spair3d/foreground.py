@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull, KDTree
 
 from evobj.geometry.voxels import voxelize
 
@@ -37,14 +39,36 @@ class Foreground:
         if np.count_nonzero(kept) < 1.6 * len(pooled):  # pooling again would only blur the objects' feet
             pooled, of_point = points[kept].astype(np.float32), np.where(kept, np.cumsum(kept) - 1, -1)
         raised = np.flatnonzero(pooled[:, 2] > RAISED)
-        raised = raised[~_on_walls(pooled[raised])]
+        raised = raised[~_on_rim_wall(pooled[raised])]
+        raised = raised[~_on_flat_walls(pooled[raised])]
         low = np.flatnonzero(np.abs(pooled[:, 2]) <= RAISED)
         feet = KDTree(pooled[raised[pooled[raised, 2] < RAISED + _RIM]])
         rim = low[np.isfinite(feet.query(pooled[low], distance_upper_bound=_RIM)[0])]
         return cls(pooled, of_point, np.union1d(raised, rim))
 
 
-def _on_walls(points: np.ndarray) -> np.ndarray:
+def components(points: np.ndarray, reach: float) -> np.ndarray:
+    """Number (N,) the groups of (N, 3) points that steps of at most `reach` connect."""
+    pairs = KDTree(points).query_pairs(reach, output_type="ndarray")
+    return connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(points),) * 2), directed=False)[1]
+
+
+def _on_rim_wall(points: np.ndarray) -> np.ndarray:
+    """Mark (N,) those of (N, 3) raised points that make an unbroken wall, straight or curved, round all the others."""
+    walls = np.zeros(len(points), bool)
+    if len(points) >= 100:
+        sides = ConvexHull(points[:, :2], qhull_options="QJ").equations
+        depth = np.full(len(points), np.inf)
+        for side in sides:
+            depth = np.minimum(depth, -(points[:, :2] @ side[:2] + side[2]))
+        outer = np.flatnonzero(depth < _WALL_THICKNESS)
+        number = components(points[outer], 2 * SPACING)
+        for k in np.flatnonzero(np.bincount(number) >= 100):
+            walls[outer[number == k]] = np.ptp(points[outer[number == k], :2], axis=0).min() > _WALL_LENGTH
+    return walls
+
+
+def _on_flat_walls(points: np.ndarray) -> np.ndarray:
     """Mark (N,) those of (N, 3) raised points that lie on flat, upright, unbroken surfaces longer than any object."""
     walls = np.zeros(len(points), bool)
     for _ in range(_MOST_WALLS):
