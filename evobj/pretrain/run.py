@@ -1,8 +1,12 @@
 """A pretraining run: open or start its model folder, train the stages, and say what comes next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from evobj import ranks
 from evobj.checkpoints import check_empty, check_unchanged, claim
@@ -29,29 +33,14 @@ def run_pretraining(
         steps: Replaces the recipe's steps for each stage.
         device_name: As `--device` takes it.
     """
-    device = ranks.pick_device(device_name)
-    with ranks.joined(device), claim(out):
-        existing = Model.open(out) if (out / DESCRIPTION).is_file() else None
-        if existing is None:
-            check_empty(out)
-        elif existing.checkpoint("discovery").exists():
-            raise UserError(f"{out} holds a discovery run, which pretraining would overwrite. Give another --out")
-        options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
+    with open_run(out, options, device_name) as (existing, options, device):
         category = category or (existing.category if existing else "chair")
         settings, library = load_recipe(options.get("config")), library_of(category, options)
         for network, choice in (("discerner", "backbone"), ("reconstructor", "prior")):
             if choice in options:
                 settings = updated(settings, {network: {choice: options[choice]}})
         model = Model(out, category, library.limits, sizes_of(settings), {"source": library.source, "options": options})
-        if existing:
-            begun = [
-                s.network for n, s in STAGES.items() if s.network in existing.networks or model.checkpoint(n).exists()
-            ]
-            check_unchanged(out, _definition(existing, begun), _definition(model, begun))
-            model = replace(existing, shapes=model.shapes, sizes=model.sizes)
-        ranks.gather(None)  # every rank has looked at the folder before anything is written to it
-        if not ranks.rank():
-            model.save()
+        model = start_run(model, existing)
         for name in names:
             schedule = getattr(settings, name)
             schedule = replace(schedule, steps=schedule.steps if steps is None else steps)
@@ -68,6 +57,34 @@ def run_pretraining(
     return model
 
 
-def _definition(model: Model, networks: list[str]) -> dict[str, Any]:
-    sizes = {network: plain(model.sizes[network]) for network in networks}
+@contextmanager
+def open_run(
+    out: Path, options: dict[str, Any], device_name: str
+) -> Iterator[tuple[Model | None, dict[str, Any], torch.device]]:
+    """Join the ranks and hold `out`. Yields the model in it, `options` with its own for those of None, and a device."""
+    device = ranks.pick_device(device_name)
+    with ranks.joined(device), claim(out):
+        existing = Model.open(out) if (out / DESCRIPTION).is_file() else None
+        if existing is None:
+            check_empty(out)
+        elif existing.checkpoint("discovery").exists():
+            raise UserError(f"{out} holds a discovery run, which pretraining would overwrite. Give another --out")
+        options = (existing.shapes["options"] if existing else {}) | {k: v for k, v in options.items() if v is not None}
+        yield existing, options, device
+
+
+def start_run(model: Model, existing: Model | None) -> Model:
+    """Write a new model's description, or check that the existing one is the same run. Returns the one to train."""
+    if existing:
+        check_unchanged(model.folder, _definition(existing, existing), _definition(model, existing))
+        model = replace(existing, shapes=model.shapes, sizes=model.sizes)
+    ranks.gather(None)  # every rank has looked at the folder before anything is written to it
+    if not ranks.rank():
+        model.save()
+    return model
+
+
+def _definition(model: Model, existing: Model) -> dict[str, Any]:
+    """What may not change. A network's sizes still may, until the existing model has begun to train it."""
+    sizes = {network: plain(sizes) for network, sizes in model.sizes.items() if existing.has_begun(network)}
     return {"category": model.category, "shapes": model.shapes["source"], **sizes}
