@@ -46,13 +46,13 @@ def short_run(folder: Path, steps: int, **sizes: Any) -> str:
     return train(folder, steps, steps * 3 // 4, max(1, steps // 8), **sizes)
 
 
-def cell(out: Path = OUT, steps: int = 320, count: int = 200) -> None:
+def cell(out: Path = OUT, steps: int = 200, count: int = 100) -> None:
     """Cells of 0.75, 1 and 1.25 object sizes (the paper's section 4.4)."""
     models = [short_run(out / f"cell-{side:g}", steps, cell=side) for side in (1.0, 0.75, 1.25)]
     tabletop.main("uor", tuple(models), count=count, tuning=20)
 
 
-def presence(out: Path = OUT, steps: int = 320, count: int = 200) -> None:
+def presence(out: Path = OUT, steps: int = 200, count: int = 100) -> None:
     """z_pres with and without the multi-layer PointGNN (section 4.5)."""
     models = short_run(out / "cell-1", steps, cell=1.0), short_run(out / "no-graph", steps, presence_graph=False)
     tabletop.main("uor", models, count=count, tuning=20)

@@ -143,7 +143,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Spair3dSchedule(Schedule):
-    """How SPAIR3D is trained. A batch counts scenes."""
+    """How SPAIR3D is trained. A batch counts groups of objects, each with a scene's layout."""
 
     warm_steps: int = 2400
     """The first steps, in which clusters alone teach the masks. The Chamfer Mixture Loss joins in after them."""

@@ -87,7 +87,8 @@ def _objects(net: "Spair3d", points: np.ndarray, min_score: float) -> Objects:
     glimpse, point, logit, score = (
         tensor.numpy(force=True) for tensor in (*parse.glimpses[1:], parse.mask_logit, parse.presence_logit.sigmoid())
     )
-    starts, best, kept = np.searchsorted(glimpse, np.arange(len(score) + 1)), np.where(raised, _RAISED_LOGIT, 0), []
+    starts, best = np.searchsorted(glimpse, np.arange(len(score) + 1)), np.where(raised, _RAISED_LOGIT, 0)
+    kept: list[int] = []
     for k in np.argsort(-score, kind="stable"):
         members, value = point[starts[k] : starts[k + 1]], logit[starts[k] : starts[k + 1]]
         mask = members[value > 0]

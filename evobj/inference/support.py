@@ -22,7 +22,7 @@ def support_frame(points: np.ndarray, up: Up = None, units: Units = None) -> Fra
     axis = AXES[nearest_axis(normal)]
     if given is None:
         height = normal @ survey.even - normal @ middle
-        above, below = (np.count_nonzero(side * height > survey.spacing) for side in (1, -1))
+        above, below = (int(np.count_nonzero(side * height > survey.spacing)) for side in (1, -1))
         usual = axis[1:].sum() > 0 and axis @ normal > np.cos(MAX_TILT)  # +y or +z, where legs may hang below
         if below > max(10, above * (5 if usual else 1)):
             normal, axis = -normal, -axis
