@@ -140,8 +140,6 @@ class DiscoverySettings:
     segmenter_learning_rate: float = 0.0004
     replay_rooms: int = 2
     """Simulated rooms in each step of the segmenter."""
-    paste: bool = False
-    """Swap some of their objects for accepted ones."""
     evolve_every: int = 100
     """Epochs between rounds of evolution. 0 turns it off."""
     evolve_steps: int = 100
@@ -157,7 +155,7 @@ class DiscoverySettings:
     cached_scans: int = 16
 
     def __post_init__(self) -> None:
-        may_be_zero = ("scans_per_epoch", "evolve_every", "paste", "policy_learning_rate")
+        may_be_zero = ("scans_per_epoch", "evolve_every", "policy_learning_rate")
         for name, value in vars(self).items():
             _require(value > 0 or name in may_be_zero, f"{name} must be above 0")
         _require(self.steps > 1, "steps must be above 1")

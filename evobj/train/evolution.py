@@ -22,7 +22,6 @@ from evobj.pretrain.trainer import Losses, Trainer, device_of, rate
 from evobj.settings import DiscoverySettings
 from evobj.simulate.crops import Crop, hide_part
 from evobj.simulate.rooms import Room
-from evobj.train.memory import best_outline
 
 _FEWEST, _MOST_HELD_OUT = 4, 48
 _TOLERANCE = 0.02  # the share by which a check may fall, which is about its noise
@@ -38,10 +37,10 @@ class Candidate:
     mask: np.ndarray
 
     @classmethod
-    def of(cls, step: Step) -> "Candidate":
-        """Keep an accepted step's crop."""
+    def of(cls, step: Step, outline: np.ndarray) -> "Candidate":
+        """Keep a step's crop, with these rows of its site as the mask."""
         points = step.site.points[step.rows] - np.append(step.xy, 0)
-        return cls(points.astype(np.float16), np.isin(step.rows, best_outline(step.site, step.mask)))
+        return cls(points.astype(np.float16), np.isin(step.rows, outline))
 
     def changed(self, rng: np.random.Generator) -> Crop:
         """A harder copy: turned, stretched, off centre, and sometimes thinned or partly hidden."""

@@ -23,8 +23,8 @@ from evobj.pretrain.trainer import Trainer, seeded
 from evobj.settings import Settings
 from evobj.simulate.library import Library
 from evobj.train.evolution import Candidate, Checks, evolve, guard
-from evobj.train.lessons import harder, pasted
-from evobj.train.memory import MaskMemory, learned_from
+from evobj.train.lessons import harder
+from evobj.train.memory import MaskMemory, learned_from, trusted_outline
 
 _EXPLORE, _ORDER, _SAMPLE, _EVOLVE, _REPLAY = range(10, 15)  # keep the random streams apart
 _AVERAGING = 0.02  # how far each step moves the running average
@@ -116,7 +116,8 @@ class Discovery:
 
     def _remember(self, rollout: list[Step], batch: int) -> Counter[str]:
         """Add every rank's findings to this rank's memory and candidates, and return their counts of results."""
-        fresh = [item for step in rollout if step.result == "new" and (item := Candidate.of(step)).mask.any()]
+        outlines = [(step, trusted_outline(step)) for step in rollout if step.result == "new"]
+        fresh = [Candidate.of(step, outline) for step, outline in outlines if outline is not None]
         counts = Counter(step.result for step in rollout) + Counter(episodes=sum(step.ended for step in rollout))
         mine = (
             learned_from(rollout, self.judge, self.rules.superpoints),
@@ -142,7 +143,7 @@ class Discovery:
                     "quality": step.verdict.quality,
                     "error": step.verdict.error,
                 }
-                self.samples[kind] = [*self.samples[kind][-11:], vars(Candidate.of(step)) | figures]
+                self.samples[kind] = [*self.samples[kind][-11:], vars(Candidate.of(step, step.mask)) | figures]
         return total
 
     def _teach(self, scans: list[int], rng: np.random.Generator) -> dict[str, float]:
@@ -152,8 +153,6 @@ class Discovery:
         side = _WINDOW * self.judge.limits.max_radius
         known = [scan for scan in scans if scan in self.memory.scans and self.memory.scans[scan].masks]
         real = [self.memory.example(scan, self.sites[scan], side, rng) for scan in known]
-        if self.settings.paste:
-            examples = [pasted(example, real, rng) for example in examples]
         examples += [harder(example, rng) for example in real]
         losses = self.trainer.step(lambda: segment.loss(self.pupil, examples, rng))
         for mean, now in zip(self.segmenter.state_dict().values(), self.pupil.state_dict().values(), strict=True):

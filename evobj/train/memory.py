@@ -14,16 +14,17 @@ from evobj.models.batch import BACKGROUND, UNKNOWN
 from evobj.simulate.crops import centred
 
 _SAME_OBJECT, _AGREED = 0.3, 0.6  # shares of the smaller mask, and of the union
+_SURE = 0.9  # the quality that an object needs if the segmenter saw nothing of it
+_CROP, _SLACK = 1.15, 1.2  # in re-scoring: times the largest radius, and times the threshold
 
 
 @dataclass(frozen=True)
 class Stored:
-    """An accepted mask as packed rows of its site, the cylinder that it came from, and the judge's figures."""
+    """An accepted mask as packed rows of its site, its centre on the floor, and the judge's figures."""
 
     rows: np.ndarray
     x: float
     y: float
-    radius: float
     quality: float
     error: float
 
@@ -48,11 +49,20 @@ def unpack(packed: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(packed.tobytes()), np.uint8)))
 
 
-def best_outline(site: Site, mask: np.ndarray) -> np.ndarray:
-    """The frozen segmenter's mask of the same object, if it has one: it has seen more context, from several sides."""
+def trusted_outline(step: Step) -> np.ndarray | None:
+    """The rows to learn from, or None if the step failed or the frozen segmenter casts doubt on it.
+
+    The agent tries an object many times, so a fragment or a look-alike passes the judge in the end. Where the segmenter
+    agrees, its mask is taken, as it has seen more context from several sides.
+    """
+    if step.result == "failed":
+        return None
+    site, mask = step.site, step.mask
     shared = np.bincount(site.proposal[mask] + 1, minlength=2)[1:]
     proposed = np.flatnonzero(site.proposal == shared.argmax())
-    return proposed if shared.max() > _AGREED * (len(mask) + len(proposed) - shared.max()) else mask
+    if shared.max() > _AGREED * (len(mask) + len(proposed) - shared.max()):
+        return proposed
+    return mask if step.verdict.quality >= _SURE and site.belief[mask].mean() < 0.1 else None
 
 
 def learned_from(steps: Sequence[Step], judge: Judge, snapped: bool) -> dict[int, Knowledge]:
@@ -66,9 +76,9 @@ def learned_from(steps: Sequence[Step], judge: Judge, snapped: bool) -> dict[int
     for step in steps:
         verdict = step.verdict
         clear = (verdict.chance < 0.2) & (step.site.belief[step.rows] < 0.1)
-        if step.result != "failed":
-            (x, y), outline = step.xy, step.mask if snapped else best_outline(step.site, step.mask)
-            news[step.scan].masks.append(Stored(pack(outline), x, y, step.radius, verdict.quality, verdict.error))
+        if (outline := trusted_outline(step)) is not None:
+            (x, y), outline = step.site.points[outline, :2].mean(0).tolist(), step.mask if snapped else outline
+            news[step.scan].masks.append(Stored(pack(outline), x, y, verdict.quality, verdict.error))
             background[step.scan].append(step.rows[clear])
         elif verdict.quality < 0.05:
             central = np.linalg.norm(step.site.points[step.rows, :2] - step.xy, axis=1) < centred(judge.limits)
@@ -95,17 +105,20 @@ class MaskMemory:
             known.masks = _best(known.masks + new.masks)
 
     def rescore(self, sites: Sites, judge: Judge, scans: Sequence[int]) -> dict[int, list[Stored]]:
-        """Judge the stored masks of these scans again, and return those that still pass, with their new errors."""
-        passed = {}
+        """Judge the stored masks of these scans again, and return those that still pass, with their new errors.
+
+        They get some slack, since this is one try and each was accepted as the best of many.
+        """
+        passed, radius = {}, _CROP * judge.limits.max_radius
         for scan in scans:
             masks = self.scans[scan].masks
-            cuts = [sites[scan].crop(np.array([mask.x, mask.y]), mask.radius) for mask in masks]
+            cuts = [sites[scan].crop(np.array([mask.x, mask.y]), radius) for mask in masks]
             inside = [np.isin(rows, unpack(mask.rows)) for (rows, _), mask in zip(cuts, masks, strict=True)]
             errors = judge.errors([points for _, points in cuts], inside)[judge.rule].tolist()
             passed[scan] = [
                 Stored(**vars(mask) | {"error": error})
                 for mask, error in zip(masks, errors, strict=True)
-                if error <= judge.threshold
+                if error <= _SLACK * judge.threshold
             ]
         return passed
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,8 +20,7 @@ from evobj.envs.rules import Rules
 from evobj.inference.model import STAGES, Model
 from evobj.train.__main__ import main
 from evobj.train.evolution import guard
-from evobj.train.lessons import pasted
-from evobj.train.memory import Knowledge, MaskMemory, Stored, pack, unpack
+from evobj.train.memory import Knowledge, MaskMemory, Stored, pack, trusted_outline, unpack
 
 RECIPE = """[discovery]
 epochs = 6
@@ -145,13 +145,22 @@ def test_a_bad_scan_is_named_and_the_rest_are_used_from_a_model_with_one_network
     assert stored.limits == limits and stored.build("completer").scale == chair_model.limits.max_radius
 
 
-def test_pasting_swaps_objects_in_place(furnished):
-    room, real = furnished[0], np.random.default_rng(0).random((77, 3), np.float32) * 0.2 + 9
-    points, labels = pasted((room.points, room.instance), [(real, np.zeros(77, int))], np.random.default_rng(0))
-    swapped = [k for k in range(len(room.shapes)) if (labels == k).sum() == 77]
-    assert swapped and set(labels) == set(room.instance)
-    for k in swapped:
-        assert np.allclose(points[labels == k, :2].mean(0), room.points[room.instance == k, :2].mean(0), atol=1e-3)
+@pytest.mark.parametrize(
+    ("mask", "quality", "result", "kept"),
+    [
+        (range(10, 105), 0.7, "new", range(100)),  # the segmenter agrees
+        (range(10, 105), 0.7, "failed", None),
+        (range(30), 0.95, "known", None),  # a fragment of what it saw
+        (range(200, 300), 0.7, "new", None),  # it saw nothing
+        (range(200, 300), 0.95, "new", range(200, 300)),
+    ],
+)
+def test_only_agreed_or_sure_masks_are_learned_from(mask, quality, result, kept):
+    seen = np.arange(300) < 100
+    site = SimpleNamespace(proposal=seen - 1, belief=0.8 * seen)
+    step = SimpleNamespace(site=site, mask=np.array(mask), verdict=SimpleNamespace(quality=quality), result=result)
+    outline = trusted_outline(step)
+    assert outline is None if kept is None else outline.tolist() == list(kept)
 
 
 def test_missing_data_is_explained(capsys):
@@ -179,7 +188,7 @@ def test_ppo_learns_to_go_to_the_objects(furnished):
 
 def test_the_memory_keeps_the_best_mask_of_each_object():
     def stored(start, end, quality):
-        return Stored(pack(np.arange(start, end)), 0, 0, 1, quality, 0.05)
+        return Stored(pack(np.arange(start, end)), 0, 0, quality, 0.05)
 
     memory = MaskMemory()
     memory.add({3: Knowledge([stored(0, 100, 0.8), stored(200, 300, 0.7)], pack(np.array([150])))})
