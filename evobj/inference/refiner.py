@@ -94,7 +94,7 @@ class Refiner:
             axis, before = rooms.local[index[chance > 0.5], :2].mean(0), axis
             if np.linalg.norm(axis - before) < 0.2 * radius:
                 break
-        marked = chance + np.where(given, 0.15, -0.15) > 0.5  # in doubt, the input stands
+        marked = chance + np.where(given, 0.3, -0.3) > 0.5  # in doubt, the input stands
         shared = (marked & given).sum()
         iou = shared / (len(mask) + (marked & (index < rooms.count)).sum() - shared)
         if quality < _KNOWN_QUALITY or iou < _KNOWN_OVERLAP:
