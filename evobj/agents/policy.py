@@ -66,7 +66,8 @@ class DiscoveryPolicy(MultiInputActorCriticPolicy):
     """Stable-Baselines3's actor and critic, with our encoder and heads."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options | {"features_extractor_class": PlanEncoder, "net_arch": []})
+        options |= {"features_extractor_class": PlanEncoder, "net_arch": []}
+        super().__init__(*args, **options)
 
     def _build(self, lr_schedule: Any) -> None:
         assert isinstance(self.action_space, spaces.MultiDiscrete)

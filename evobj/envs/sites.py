@@ -163,7 +163,8 @@ class Sites:
         return len(self.scans.names)
 
     def __getitem__(self, index: int) -> Site:
-        self._cache[index] = self._cache.pop(index, None) or self._prepare(index)  # the most recent is last
+        site = self._cache.pop(index) if index in self._cache else self._prepare(index)
+        self._cache[index] = site  # the most recent is last
         if len(self._cache) > self.keep:
             del self._cache[next(iter(self._cache))]
         return self._cache[index]

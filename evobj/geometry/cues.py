@@ -33,7 +33,7 @@ class Columns:
         links = np.where(np.diff(column), 0, 1 + (np.diff(self._points[2]) < 3 * self._spacing))
         self._links = np.concatenate([[0], links, [0]])
         along = np.abs(rotation[2] @ survey.facing)[order]
-        self._slope = np.where(along > 0.95, 0, np.where((along < 0.25) & survey.facing.any(0)[order], 1, 2))
+        self._slope = np.where(along > 0.95, 0, np.where((along < 0.25) & survey.facing[:, order].any(0), 1, 2))
         x, y, z = rotation @ survey.normals
         heading = ((x + 1j * y) ** 2)[np.abs(z) < 0.25]
         slants = np.histogram(np.abs(z), (0.12, 0.3, 0.85, 0.98))[0] / (len(z) + 20)
@@ -58,8 +58,8 @@ class Columns:
         profiles = []
         for band_of_step, length in zip(_BAND_OF_STEP, (1, top), strict=True):
             step = np.clip(height * (100 / length) - _STEPS[0], 0, len(_STEPS) - 1).astype(np.intp)
-            table = np.bincount(band_of_step[step] * 54 + kind, minlength=(band_of_step[-1] + 1) * 54)
-            table = table.reshape(-1, 2, 3, 3, 3) / len(height)  # band, wall, slope, link below, link above
+            tally = np.bincount(band_of_step[step] * 54 + kind, minlength=(band_of_step[-1] + 1) * 54)
+            table = tally.reshape(-1, 2, 3, 3, 3) / len(height)  # band, wall, slope, link below, link above
             profiles += [table.sum((3, 4)), table.sum((2, 4))[..., :2], table.sum((2, 3))[..., :2]]
         sizes = [top, spacing, spacing * (4 * len(counts) / len(floors)) ** 0.5, *self._sides * unit]
         sizes = np.log(np.clip(sizes, [0.1, 0.01, 0.3, 0.3, 0.3], [40, 2, 60, 60, 60]))

@@ -98,9 +98,9 @@ def _find_levels(heights: np.ndarray, half: float) -> tuple[np.ndarray, np.ndarr
         (excess > 0.4 * inside) & (excess > 3 * noise) & (sharp | (inside > 1.5 * np.maximum(under, over) + 2 * noise))
     )
     middles = heights[(edges[1] + edges[4]) // 2]
-    found = []
+    found: list[int] = []
     while peaks.any() and len(found) < 500:
-        found.append(np.argmax(peaks * inside))
+        found.append(int(np.argmax(peaks * inside)))
         peaks &= np.abs(middles - middles[found[-1]]) > 2 * half
     found.sort()
     return middles[found], excess[found]
@@ -161,4 +161,4 @@ def _is_stood_on(points: np.ndarray, level: float, side: float) -> bool:
     over, under = np.array([0.1, 0.25, 0.5, 0.9]), np.linspace(-1.7, -0.2, 6)
     standing = np.min(np.diff(rise.searchsorted(over)) / np.diff(over))
     hanging = np.sort(np.diff(rise.searchsorted(under)) / np.diff(under))[1]  # a layer with walls only
-    return standing > max(0.6 * hanging, 0.02 * _count_between(rise, -_LEVEL, _LEVEL))
+    return bool(standing > max(0.6 * hanging, 0.02 * _count_between(rise, -_LEVEL, _LEVEL)))

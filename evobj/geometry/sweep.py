@@ -116,7 +116,7 @@ def _search(queries: Slabs, points: Slabs) -> tuple[np.ndarray, np.ndarray]:
         for turn in range(2 * max(first + 1, len(b) - first)):
             j = first - (turn + 1) // 2 if turn % 2 else first + turn // 2
             if 0 <= j < len(b) and not max(other[j, 0] - own[i, 1], own[i, 0] - other[j, 1], 0) ** 2 >= worst:
-                _compare(a, b, best, index, i, j)
+                _compare(a, b, best, index, i, j)  # type: ignore[call-arg]
                 top = np.int32(0)
                 for k in range(np.uint64(i * _SLAB), np.uint64(i * _SLAB + _SLAB)):
                     top = max(top, bits[k])
@@ -164,6 +164,6 @@ def _chamfer_of_pair(a: np.ndarray, b: np.ndarray, slope_a: np.ndarray, slope_b:
             for k in range(3):
                 slope_a[i, k] += (a[i, k] - b[j, k]) * scale
                 slope_b[j, k] -= (a[i, k] - b[j, k]) * scale
-        total += one_way / len(a)
+        total += float(one_way) / len(a)
         a, b, slope_a, slope_b, queries, points = b, a, slope_b, slope_a, points, queries
     return total

@@ -88,7 +88,7 @@ def _main_directions(normals: np.ndarray) -> list[np.ndarray]:
     normals = normals[:, :: normals.shape[1] // 300 + 1]
     cosine = np.abs(normals.T @ normals)
     votes = (cosine > 0.99).sum(1)
-    found = []
+    found: list[np.ndarray] = []
     while len(found) < 3 and votes.max(initial=0) >= max(5, 0.04 * len(votes)):
         found.append(normals[:, votes.argmax()])
         votes[cosine[votes.argmax()] > 0.8] = 0
