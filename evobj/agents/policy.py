@@ -13,16 +13,17 @@ from evobj.models.layers import Attention, mlp
 
 _WIDTH, _QUERIES = 16, 4
 _SUMMARY = _QUERIES * _WIDTH
+_PROPOSALS, _LEAN = 5, 2.5  # the map's channel, and the logit that a sure proposal adds to its cell
 
 
 class PlanEncoder(BaseFeaturesExtractor):
     """Makes a token of each cell, and lets queries made from the state attend to them.
 
-    Its output is the summary (B, _SUMMARY), followed by the flattened tokens.
+    Its output is the summary (B, _SUMMARY), followed by the flattened tokens and the map's proposals.
     """
 
     def __init__(self, observation_space: spaces.Dict) -> None:
-        super().__init__(observation_space, _SUMMARY + SIDE * SIDE * _WIDTH)
+        super().__init__(observation_space, _SUMMARY + SIDE * SIDE * (_WIDTH + 1))
         self.local = nn.Conv2d(CHANNELS, _WIDTH, 3, padding=1)
         self.wider = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=2, dilation=2)
         self.own = nn.Conv2d(CHANNELS, _WIDTH, 1)
@@ -34,7 +35,8 @@ class PlanEncoder(BaseFeaturesExtractor):
         local = self.local(plan).relu()
         tokens = (self.own(plan) + local + self.wider(local).relu()).flatten(2).mT + self.place
         queries = self.queries(observation["state"]).unflatten(1, (_QUERIES, _WIDTH))
-        return torch.cat([(queries + self.attention(queries, tokens)).flatten(1), tokens.flatten(1)], 1)
+        parts = queries + self.attention(queries, tokens), tokens, plan[:, _PROPOSALS] / 3
+        return torch.cat([part.flatten(1) for part in parts], 1)
 
 
 class ActionHead(nn.Module):
@@ -43,12 +45,13 @@ class ActionHead(nn.Module):
     def __init__(self, resizes: int) -> None:
         super().__init__()
         self.pointer, self.resize = nn.Linear(_SUMMARY, _WIDTH), nn.Linear(_SUMMARY, resizes)
-        for parameter in self.parameters():  # the first policy is uniform
+        for parameter in self.parameters():  # the first policy only leans to the proposals, so that it finds some
             nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor) -> Tensor:
-        summary, tokens = features[:, :_SUMMARY], features[:, _SUMMARY:].unflatten(1, (-1, _WIDTH))
-        return torch.cat([(tokens @ self.pointer(summary)[..., None])[..., 0], 0.2 * self.resize(summary)], 1)
+        summary, tokens, proposals = features.split([_SUMMARY, SIDE * SIDE * _WIDTH, SIDE * SIDE], 1)
+        cells = (tokens.unflatten(1, (-1, _WIDTH)) @ self.pointer(summary)[..., None])[..., 0]
+        return torch.cat([cells + _LEAN * proposals, 0.2 * self.resize(summary)], 1)
 
 
 class ValueHead(nn.Module):

@@ -39,6 +39,7 @@ class Agent:
             gamma=0.7,
             gae_lambda=0.5,
             ent_coef=0.01,
+            normalize_advantage=False,  # in a rollout with no find it would blow up the critic's noise
             device=device,
         )
         self.ppo.set_logger(Logger(None, []))
