@@ -85,8 +85,8 @@ def _query_losses(answers: list[Decoded], queries: Regions, labels: np.ndarray, 
         return table[:, 2:] / union, table[:, 0] / (table.sum(1) + 1e-6)
 
     chance = answers[-1].masks.detach().sigmoid().nan_to_num().cpu().numpy()
-    soft, _ = overlaps(chance)
-    iou, unknown = overlaps(chance > 0.5)
+    soft, unknown = overlaps(chance)
+    iou, _ = overlaps(chance > 0.5)
     rows, columns = linear_sum_assignment(soft, maximize=True)
     rows, columns = rows[soft[rows, columns] > 0.02], columns[soft[rows, columns] > 0.02]
     target = np.where(soft.max(1, initial=0) > 0.3, np.pad(soft, ((0, 0), (0, 1))).argmax(1), -3)
