@@ -14,7 +14,7 @@ import numba
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _WORTH_THREADS = 10_000
 _pool_lock = threading.Lock()  # numba's portable thread pool takes one caller at a time
-_pool_owner: list[int] = []  # the process that started the pool, which a forked child must not use
+_pool_owner: list[int] = []  # the process that uses threads, whose pools a forked child must leave alone
 
 
 def serial(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -42,6 +42,8 @@ def thread_count() -> int:
 
     if _pool_owner and _pool_owner[0] != os.getpid():
         return 1
+    if torch.get_num_threads() > 1:
+        _pool_owner[:] = [os.getpid()]
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
@@ -60,7 +62,6 @@ def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
         if threads == 1:
             return alone(*args)
         with _pool_lock:
-            _pool_owner[:] = [os.getpid()]
             numba.set_num_threads(threads)
             return threaded(*args)
 

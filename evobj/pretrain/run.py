@@ -79,7 +79,7 @@ def start_run(model: Model, existing: Model | None) -> Model:
         check_unchanged(model.folder, _definition(existing, existing), _definition(model, existing))
         model = replace(existing, shapes=model.shapes, sizes=model.sizes)
     ranks.gather(None)  # every rank has looked at the folder before anything is written to it
-    if not ranks.rank():
+    if not ranks.rank() and not (existing and existing.sizes == model.sizes):
         model.save()
     return model
 
