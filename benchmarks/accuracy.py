@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import tyro
 from common import UPRIGHT, Labelled, ap_text, gain_text, real_rooms
-from scipy.spatial import KDTree
 
 import evobj
 from evobj.geometry.boxes import turn_about_z
@@ -21,14 +20,18 @@ def main(data: Path, /, model: str = "chair", simulated: int = 30) -> None:
     segmenter, rng = evobj.Segmenter.load(model), np.random.default_rng(0)
     (category,), (default,) = segmenter.categories, segmenter.min_scores.values()
 
-    def match(room: Labelled, share: float = 1.0) -> ScanMatches:
-        """When thinned, each point takes the answer of the nearest that is left, so that the truth is the same."""
-        points = room.points[rng.random(len(room.points)) < share]
-        found = segmenter.segment(points, min_score=0, **UPRIGHT)
-        instance = found.instance[KDTree(points).query(room.points)[1]] if share < 1 else found.instance
-        return match_scan(
-            [np.flatnonzero(instance == k) for k in range(len(found))], found.score, room.labels, category
-        )
+    def match(room: Labelled) -> ScanMatches:
+        found = segmenter.segment(room.points, min_score=0, **UPRIGHT)
+        return match_scan([*map(found.indices, range(len(found)))], found.score, room.labels, category)
+
+    def thin(room: Labelled) -> tuple[ScanMatches, ScanMatches]:
+        """Segment all points, and a quarter of them. Both answers are scored on that quarter."""
+        keep = rng.random(len(room.points)) < 0.25
+        members = [(np.cumsum(keep) - 1)[own[keep[own]]] for own in room.labels.members]
+        labels = replace(room.labels, point_count=int(keep.sum()), members=members)
+        found = segmenter.segment(room.points, min_score=0, **UPRIGHT)
+        whole = match_scan([np.flatnonzero(mask[keep]) for mask in found.masks], found.score, labels, category)
+        return whole, match(Labelled(room.points[keep], labels))
 
     sets = real_rooms(data)
     usual = {env: [*map(match, rooms)] for env, rooms in sets.items()}
@@ -40,8 +43,8 @@ def main(data: Path, /, model: str = "chair", simulated: int = 30) -> None:
     if not simulated:
         return
     turned = [match(replace(room, points=room.points @ turn_about_z(rng.uniform(0, 6.28)))) for room in rooms]
-    thinned = [match(room, 0.25) for room in rooms]
-    print(f"turned: {gain_text(both, turned)}; a quarter of the points: {gain_text(both, thinned)}")
+    thinned = zip(*map(thin, rooms), strict=True)
+    print(f"turned: {gain_text(both, turned)}; a quarter of the points: {gain_text(*thinned)}")
 
     library = Library.load(category)
     for kind in ("handheld", "tripod", "tablet", "laser", "no floor", "tight rows"):
