@@ -17,8 +17,8 @@ from evobj.ranks import pick_device
 
 _TURNS = (0.0, 2.4)
 _FEWEST_POINTS = 20
-_KNOWN_QUALITY, _KNOWN_OVERLAP = 0.4, 0.2
-_ALREADY_GOOD, _DUPLICATE = 0.9, 0.6  # IoU
+_KNOWN_QUALITY, _KNOWN_OVERLAP = 0.4, 0.15
+_ALREADY_GOOD, _CLOSE, _DUPLICATE = 0.9, 0.7, 0.6  # IoU
 
 
 class Refiner:
@@ -94,7 +94,8 @@ class Refiner:
             axis, before = rooms.local[index[chance > 0.5], :2].mean(0), axis
             if np.linalg.norm(axis - before) < 0.2 * radius:
                 break
-        marked = chance + np.where(given, 0.3, -0.3) > 0.5  # in doubt, the input stands
+        close = (given & (chance > 0.5)).sum() > _CLOSE * (given | (chance > 0.5)).sum()
+        marked = chance + np.where(given, 1, -1) * (0.3 if close else 0.05) > 0.5  # in doubt, a close input stands
         shared = (marked & given).sum()
         iou = shared / (len(mask) + (marked & (index < rooms.count)).sum() - shared)
         if quality < _KNOWN_QUALITY or iou < _KNOWN_OVERLAP:
