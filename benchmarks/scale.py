@@ -73,16 +73,15 @@ def buildings(scratch: Path, /, millions: tuple[int, ...] = (1, 10, 50), e57_mil
 
 
 def scans(scratch: Path, /, counts: tuple[int, ...] = (120, 1200)) -> None:
-    """Peak memory of discovery, for as many batches as one pass over the most scans takes."""
+    """Peak memory of discovery, over one pass of the scans or 480 visits, whichever is more."""
     library, recipe = Library.load("chair"), scratch / "brief.toml"
     for i in range(max(counts)):
         points = make_room(library, (1_000_099, i), top=1.5).points
         for count in counts:
             if i < count:
                 write_ply(scratch / f"scans-{count}" / f"{i}.ply", points)
-    epochs = max(counts) // 8
     recipe.write_text(
-        f"[discovery]\nepochs = {epochs}\nscans_per_epoch = 8\nscans_per_batch = 8\nsteps = 2\nreplay_rooms = 1\n"
+        "[discovery]\nscans_per_epoch = 8\nscans_per_batch = 8\nsteps = 2\nreplay_rooms = 1\n"
         "evolve_every = 0\ncheck_rooms = 8\ncheckpoint_every = 50\n"
     )
     for count in counts:
@@ -91,6 +90,8 @@ def scans(scratch: Path, /, counts: tuple[int, ...] = (120, 1200)) -> None:
             str(scratch / f"scans-{count}"),
             "--out",
             str(scratch / f"run-{count}"),
+            "--epochs",
+            str(max(count, 480) // 8),
             "--config",
             str(recipe),
         ]
