@@ -71,12 +71,12 @@ def matmul_peak(threads: int) -> float:
     return threads * 2 * 1536**3 / float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
 
-def room_points(scan: Path | None) -> np.ndarray:
-    """240,000 points of a simulated room, or the given scan."""
+def room_points(scan: Path | None, chairs: range = range(6, 100)) -> np.ndarray:
+    """240,000 points of a simulated room, or the given scan. The first with any number of chairs is an auditorium."""
     if scan:
         return read_scan(scan).points
     rooms = (make_room(LIBRARY, (5, seed), scanner="handheld", size=(6, 7)) for seed in range(1000))
-    points = next(room.points for room in rooms if len(room.points) >= 240_000 and len(room.shapes) >= 6)
+    points = next(room.points for room in rooms if len(room.points) >= 240_000 and len(room.shapes) in chairs)
     return np.random.default_rng(0).permutation(points)[:240_000]
 
 
@@ -156,9 +156,8 @@ def distances(_: np.ndarray) -> None:
         assert (slopes["ours"] - slopes["SciPy"]).abs().mean() * size < 1e-2
         best = min(searches, key=times.__getitem__)
         show(f"{name}, with gradients", times["ours"], best, times[best])
-    print(
-        f"Chamfer at 8 FLOP a distance: {16 * pairs * size**2 / ours / peak:.0%} of matmul's {peak / 1e9:.0f} GFLOP/s"
-    )
+    share = 16 * pairs * size**2 / ours / peak
+    print(f"Chamfer, as all pairs at 8 FLOP a distance: {share:.0%} of matmul's {peak / 1e9:.0f} GFLOP/s")
 
 
 def as_open3d(points: np.ndarray) -> Any:
@@ -213,14 +212,11 @@ def environment(_: np.ndarray) -> None:
 
 
 def segment(points: np.ndarray) -> None:
-    """The Python call, and the whole command."""
-    work = partial(evobj.Segmenter.load(device="cpu").segment, points)
-    show(
-        f"Segmenter.segment, {len(points)} points",
-        timed(work),
-        "SciPy",
-        timed(lambda: KDTree(points).query(points, 16)),
-    )
+    """The Python call, also on a simulated room with a usual number of chairs, and the whole command."""
+    for cloud in (points, room_points(None, range(6, 13))):
+        work = partial(evobj.Segmenter.load(device="cpu").segment, cloud)
+        theirs = timed(lambda cloud=cloud: KDTree(cloud).query(cloud, 16))
+        show(f"Segmenter.segment, {len(cloud)} points, {len(work())} objects", timed(work), "SciPy", theirs)
     with tempfile.TemporaryDirectory() as folder:
         write_ply(Path(folder, "room.ply"), points)
         command = ["-m", "evobj.segment", f"{folder}/room.ply", "--out", f"{folder}/out"]
