@@ -9,11 +9,12 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from evobj.envs.rules import CHANNELS, SIDE, STATE
+from evobj.envs.sites import BANDS
 from evobj.models.layers import Attention, mlp
 
 _WIDTH, _QUERIES = 16, 4
 _SUMMARY = _QUERIES * _WIDTH
-_PROPOSALS, _LEAN = 5, 2.5  # the map's channel, and the logit that a sure proposal adds to its cell
+_PROPOSALS, _LEAN = BANDS + 1, 2.5  # the map's channel, and the logit that a sure proposal adds to its cell
 
 
 class PlanEncoder(BaseFeaturesExtractor):

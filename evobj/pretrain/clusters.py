@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
 from evobj.geometry.boxes import turn_about_z, upright_box
+from evobj.models.batch import BACKGROUND, UNKNOWN
 from evobj.models.spair3d.foreground import RAISED, SPACING, Foreground, components
 from evobj.pretrain.stream import random_turn
 
-LAYOUT, UNKNOWN = -1, -2
 _CLEARANCE = 0.03  # the least height at which a point counts as an object's
 _FEWEST_POINTS, _MOST_POINTS = 20, 2000
 _COMPACT, _DENT = 1.7, 0.15  # a cluster this short, or whose outline has no deeper dent, is taken for one object
@@ -70,7 +70,7 @@ class Example:
 
     Attributes:
         points: (N, 3) float32 clusters with the support at their feet.
-        owner: (N,) each point's cluster from 0, `LAYOUT`, or `UNKNOWN` in a cluster that may be several objects.
+        owner: (N,) each point's cluster from 0, `BACKGROUND`, or `UNKNOWN` in a cluster that may be several objects.
         sample: (M, 3) float32 points spread over the whole scene.
         count: The number of the whole scene's points.
     """
@@ -83,7 +83,7 @@ class Example:
     @classmethod
     def of(cls, clusters: list[Cluster], scene: Clustered, rng: np.random.Generator) -> "Example":
         """Join clusters in the place of a scene's own, at a random heading and stretch."""
-        owner = [np.where(one.own, k if one.single else UNKNOWN, LAYOUT) for k, one in enumerate(clusters)]
+        owner = [np.where(one.own, k if one.single else UNKNOWN, BACKGROUND) for k, one in enumerate(clusters)]
         turn, shift = random_turn(rng), np.array([*rng.uniform(-1, 1, 2), 0], np.float32)
         points = np.concatenate([one.points for one in clusters])
         if rng.random() < 0.3:

@@ -10,13 +10,14 @@ from torch.nn.functional import logsigmoid
 from torch_geometric.utils import scatter
 
 from evobj.errors import UserError
+from evobj.models.batch import BACKGROUND, UNKNOWN
 from evobj.models.layers import take
 from evobj.models.spair3d.attention import boundary_weight
 from evobj.models.spair3d.foreground import RAISED
 from evobj.models.spair3d.latents import presence_divergence, relaxed_presence
 from evobj.models.spair3d.mixture import TINY, Annealed, chamfer_mixture_loss, mixing_weights
 from evobj.models.spair3d.scene import Parse, Spair3d
-from evobj.pretrain.clusters import LAYOUT, UNKNOWN, Clustered, Example, push_together
+from evobj.pretrain.clusters import Clustered, Example, push_together
 from evobj.pretrain.stream import Stream
 from evobj.pretrain.trainer import Losses, device_of
 from evobj.settings import Spair3dSchedule
@@ -103,7 +104,7 @@ def _cluster_losses(parse: Parse, position: Tensor, owner: Tensor) -> tuple[Loss
     apart[:, 0], apart[:, 1] = torch.where(inside[:, 0], 0, torch.inf), torch.inf
     distance, subject = apart.min(1)
     wanted, sure = column[point] == subject[glimpse], subject >= 2
-    weight = (sure[glimpse] | (owner[point] == LAYOUT)) * torch.where(distance[glimpse] < 0.5, 1.0, 0.2)
+    weight = (sure[glimpse] | (owner[point] == BACKGROUND)) * torch.where(distance[glimpse] < 0.5, 1.0, 0.2)
     mask = cross_entropy(parse.mask_logit, wanted.float(), weight)
 
     with torch.no_grad():
