@@ -75,6 +75,8 @@ def furnish(s: Stage) -> None:
         _table_group(s, margin=1.2)  # first, while there is space all round it
     elif d.chance(0.2):
         _lounge(s)
+    elif s.library.kind == "table" and d.chance(0.4):
+        _desk_group(s)  # first, or a U-shaped desk would seldom fit
     if d.chance(0.12):
         _against_wall(s, "bed", 1)
     theme = d.pick(groups)

@@ -53,6 +53,13 @@ def _round(p: Parts, d: Dice, radius: float, height: float) -> None:
         p.lathe([(radius * d(0.3, 0.7), 0), (radius * d(0.3, 0.7), under)])
 
 
+def _closed(p: Parts, d: Dice, width: float, depth: float, height: float) -> None:
+    under, inset = height - d(0.03, 0.08), d.maybe(0.6, 0.02, 0.14)
+    p.block(0, 0, under, height, width, depth)
+    p.block(0, 0, d.maybe(0.4, 0.03, 0.12), under, width - inset, depth - inset)
+    seats.four_legs(p, d, width - inset - 0.06, depth - inset - 0.06, under, 0.025, 0)
+
+
 def dining_table(p: Parts, d: Dice) -> None:
     """A dining, classroom or meeting table."""
     depth = d(0.55, 1.1)
@@ -97,7 +104,7 @@ def workstation(p: Parts, d: Dice) -> None:
     """An executive desk that is closed down to the floor, with a return and sometimes a sideboard behind the user."""
     width, depth, height, side = d(1.3, 2.1), d(0.55, 0.9), d(0.71, 0.78), d.sign()
     wing, length, under = d(0.45, 0.62), d.maybe(0.7, 0.7, 1.2), height - 0.035
-    for y, deep in [(0, depth), (-(depth + wing) / 2 - length, wing)][: 1 + (length > 0 and d.chance(0.45))]:
+    for y, deep in [(0, depth), (-(depth + wing) / 2 - length, wing)][: 1 + (length > 0 and d.chance(0.7))]:
         p.block(0, y, under, height, width, deep)
         drawers = d(0.35, 0.5) if d.chance(0.7) else d(0.7, width - 0.5)
         for i, thick in ((-side, drawers), (side, d.choice((0.03, 0.4)))):
@@ -111,6 +118,8 @@ def workstation(p: Parts, d: Dice) -> None:
 def coffee_table(p: Parts, d: Dice) -> None:
     """A low table."""
     if d.chance(0.25):
+        _closed(p, d, d(0.6, 1.4), d(0.5, 0.95), d(0.32, 0.5))
+    elif d.chance(0.25):
         _round(p, d, d(0.3, 0.55), d(0.36, 0.5))
     else:
         _rectangular(p, d, d(0.8, 1.35), d(0.45, 0.9), d(0.32, 0.52))
