@@ -13,6 +13,8 @@ import numpy as np
 
 from evobj.draw.colors import object_colors, room_colors
 from evobj.draw.cutaway import wall_heading
+from evobj.geometry.boxes import turn_about_z
+from evobj.geometry.normals import NEIGHBOURS, local_normals
 
 MARK = '<meta name="generator" content="evobj view">'  # near the top of every page
 
@@ -43,6 +45,10 @@ class Storey:
     points: np.ndarray
     masks: list[Shown]
 
+    def in_painting_order(self) -> list[Shown]:
+        """The masks with the best last, so that a shared point gets its colour."""
+        return sorted(self.masks, key=lambda mask: (mask.score, -mask.number))
+
 
 def page(title: str, storeys: Sequence[Storey], *, refined: bool) -> str:
     """The whole HTML text. With `refined`, it has a switch between the masks before and after."""
@@ -59,22 +65,15 @@ def page(title: str, storeys: Sequence[Storey], *, refined: bool) -> str:
 
 def shading(points: np.ndarray) -> np.ndarray:
     """(N,) brightness up to 1, from how the surface at each of (N, 3) points faces a light, which plotly lacks."""
-    from scipy.spatial import KDTree
-
-    if len(points) < 12:
+    if len(points) < NEIGHBOURS:
         return np.ones(len(points))
-    near = points[KDTree(points).query(points, 12)[1]]
-    near -= near.mean(axis=1, keepdims=True)
-    normals = np.linalg.eigh(near.transpose(0, 2, 1) @ near)[1][:, :, 0]
-    return 0.6 + 0.4 * abs(normals @ [0.2, 0.45, 0.87])
+    return 0.6 + 0.4 * abs(local_normals(points)[0] @ [0.2, 0.45, 0.87])
 
 
 def _storey_data(storey: Storey) -> dict[str, Any]:
     points = storey.points
     if len(points):
-        heading = wall_heading(points)
-        cos, sin = np.cos(heading), np.sin(heading)
-        points = points @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        points = points @ turn_about_z(wall_heading(points))
     masks = [
         {
             "score": mask.score,
@@ -83,7 +82,7 @@ def _storey_data(storey: Storey) -> dict[str, Any]:
             "after": _packed(mask.after, "<u4"),
             "before": _packed(mask.after if mask.before is None else mask.before, "<u4"),
         }
-        for mask in sorted(storey.masks, key=lambda mask: (mask.score, -mask.number))  # the best is painted last
+        for mask in storey.in_painting_order()
     ]
     return {
         "points": _packed(points, "<f4"),

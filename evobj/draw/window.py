@@ -32,7 +32,7 @@ def show(title: str, storeys: Sequence[Storey]) -> None:
             points = storey.points + np.array([edge - storey.points[:, 0].min(), 0, 0])
             edge = points[:, 0].max() + 2
             colors = room_colors(points[:, 2])
-            for mask in sorted(storey.masks, key=lambda mask: (mask.score, -mask.number)):
+            for mask in storey.in_painting_order():
                 colors[mask.after] = object_colors(mask.number)
             cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
             cloud.colors = open3d.utility.Vector3dVector(colors * shading(points)[:, None] / 255)

@@ -118,9 +118,7 @@ def infer_frame(
     """
     direction = None if up is None else parse_up(up)
     scale = None if units is None else parse_units(units)
-    points = np.asarray(points)
-    if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "fiu":
-        raise UserError(f"points must be an (N, 3) array of numbers, not {points.dtype} of shape {points.shape}")
+    points = check_points(points)
     survey = survey_scan(points)
     if scale is not None:
         _check_size(survey, scale)
@@ -154,6 +152,14 @@ def infer_frame(
     near = np.linalg.norm(survey.outlying, axis=0) * scale < MAX_REACH
     bounds = box(np.hstack([survey.sample, survey.outlying[:, near]]), 1) - middle
     return replace(frame, origin=origin + middle @ rotation / scale, bounds=bounds.clip(-MAX_REACH, MAX_REACH))
+
+
+def check_points(points: Any) -> np.ndarray:
+    """The points as an (N, 3) array of numbers, or a UserError."""
+    points = np.asarray(points)
+    if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "fiu":
+        raise UserError(f"points must be an (N, 3) array of numbers, not {points.dtype} of shape {points.shape}")
+    return points
 
 
 def parse_up(up: str | Sequence[float] | np.ndarray) -> np.ndarray:

@@ -3,23 +3,21 @@
 import numpy as np
 
 from evobj.geometry.kernels import serial
+from evobj.geometry.normals import NEIGHBOURS, local_normals
 
-_NEIGHBOURS = 12
+_COARSENESS = 0.05  # a larger one gives larger patches
+_SMALLEST = 12  # points in a patch
 
 
-def superpoints(points: np.ndarray, coarseness: float = 0.05, smallest: int = 12) -> np.ndarray:
-    """Label (N, 3) evenly spaced points with patch numbers (N,) from 0. Larger `coarseness` gives larger patches."""
-    from scipy.spatial import KDTree
-
-    if len(points) <= _NEIGHBOURS:
+def superpoints(points: np.ndarray) -> np.ndarray:
+    """Label (N, 3) evenly spaced points with patch numbers (N,) from 0."""
+    if len(points) <= NEIGHBOURS:
         return np.zeros(len(points), np.int64)
-    near = KDTree(points).query(points, _NEIGHBOURS)[1]
-    spread = points[near] - points[near].mean(1, keepdims=True)
-    normals = np.linalg.eigh(spread.swapaxes(1, 2) @ spread)[1][:, :, 0]
+    normals, near = local_normals(points)
     a, b = np.arange(len(points)).repeat(6), near[:, 1:7].ravel()
     bend = 1 - np.abs((normals[a] * normals[b]).sum(1), dtype=np.float64)
     order = np.argsort(bend, kind="stable")
-    return np.unique(_merge(a[order], b[order], bend[order], len(points), coarseness, smallest), return_inverse=True)[1]
+    return np.unique(_merge(a[order], b[order], bend[order], len(points)), return_inverse=True)[1]
 
 
 def snap(mask: np.ndarray, patch: np.ndarray) -> np.ndarray:
@@ -37,15 +35,15 @@ def _root(parent: np.ndarray, i: int) -> int:
 
 
 @serial
-def _merge(a: np.ndarray, b: np.ndarray, bend: np.ndarray, count: int, coarseness: float, smallest: int) -> np.ndarray:
-    parent, size, allowed = np.arange(count), np.ones(count), np.full(count, coarseness)
+def _merge(a: np.ndarray, b: np.ndarray, bend: np.ndarray, count: int) -> np.ndarray:
+    parent, size, allowed = np.arange(count), np.ones(count), np.full(count, _COARSENESS)
     for absorb_small in (False, True):
         for edge in range(len(a)):
             p, q = _root(parent, a[edge]), _root(parent, b[edge])
-            joins = min(size[p], size[q]) < smallest if absorb_small else bend[edge] <= min(allowed[p], allowed[q])
+            joins = min(size[p], size[q]) < _SMALLEST if absorb_small else bend[edge] <= min(allowed[p], allowed[q])
             if p != q and joins:
                 parent[q], size[p] = p, size[p] + size[q]
-                allowed[p] = bend[edge] + coarseness / size[p]
+                allowed[p] = bend[edge] + _COARSENESS / size[p]
     for i in range(count):
         parent[i] = _root(parent, i)
     return parent

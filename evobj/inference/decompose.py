@@ -10,6 +10,7 @@ import torch
 from evobj.errors import UserError
 from evobj.inference.found import Found
 from evobj.inference.rooms import Rooms
+from evobj.metrics.labels import group_points
 from evobj.models.spair3d.foreground import RAISED, Foreground
 
 if TYPE_CHECKING:
@@ -52,10 +53,7 @@ def decompose(net: "Spair3d", rooms: Rooms, min_score: float, category: str, den
     objects = _objects(net, scene.points[scene.near], min_score)
     pooled = np.full(len(scene.points) + 1, -1, np.int32)
     pooled[scene.near] = objects.instance
-    instance, count = pooled[scene.of_point], len(objects.score)
-    inside = np.flatnonzero(instance >= 0)
-    inside = inside[np.argsort(instance[inside], kind="stable")]
-    masks = np.split(inside, np.bincount(instance[inside], minlength=count).cumsum())[:-1]
+    masks, count = group_points(pooled[scene.of_point])[1], len(objects.score)
     counts = np.ceil(density * np.bincount(objects.instance + 1, minlength=count + 1)[1:]).astype(np.int64)
     drawn = np.zeros((0, 3), np.float32)
     if count:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from evobj.errors import UserError
 from evobj.geometry.boxes import upright_box
-from evobj.geometry.frame import Frame, infer_frame
+from evobj.geometry.frame import Frame, check_points, infer_frame
 from evobj.inference.found import Found
 
 Up = str | Sequence[float] | np.ndarray | None
@@ -22,10 +21,7 @@ def as_points(points: Any) -> np.ndarray:
         points = points.point.positions.cpu().numpy() if hasattr(points, "point") else points.points
     if isinstance(points, torch.Tensor):
         points = (points if points.dtype == torch.float32 else points.double()).numpy(force=True)
-    points = np.asarray(points)
-    if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "fiu":
-        raise UserError(f"points must be an (N, 3) array of numbers, not {points.dtype} of shape {points.shape}")
-    return points
+    return check_points(points)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -15,6 +16,12 @@ def mlp(*widths: int) -> nn.Sequential:
 def take(values: Tensor, index: Tensor) -> Tensor:
     """`values[index]` for rows (N, C), with a gradient that is quick and repeatable on the CPU."""
     return values.index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+def turns_about_z(angle: Tensor) -> Tensor:
+    """The (B, 3, 3) rotations by (B,) angles in radians, from X towards Y."""
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    return torch.stack([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], 1).unflatten(1, (3, 3))
 
 
 class Attention(nn.Module):

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from evobj.models.diffusion import LatentDiffusion
+from evobj.models.layers import turns_about_z
 from evobj.models.spair3d.glimpse import SEED_SPREAD, GlimpseEncoder, PointGraphDecoder
+from evobj.models.spair3d.latents import Gaussian
 from evobj.settings import Limits, ReconstructorSettings
 
 
@@ -24,33 +26,29 @@ class Reconstructor(nn.Module):
     def forward(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
         """Redraw upright shapes (B, N, 3), in metres, as (B, points, 3) in their frame. Also returns KL terms (B,)."""
         centre, turn = self._pose(shapes)
-        mean, log_spread = self._encode(shapes, centre, turn)
-        if self.training:
-            z_what = mean + log_spread.exp() * torch.randn_like(mean)
-        else:
-            z_what = self.diffusion(mean) if self.diffusion else mean
+        what = self._encode(shapes, centre, turn, sample=self.training)
+        z_what = self.diffusion(what.mean) if self.diffusion and not self.training else what.value
         count, clouds = len(shapes), torch.arange(len(shapes), device=shapes.device)
         points = self.decoder(z_what, self.seeds.repeat(count, 1), clouds.repeat_interleave(len(self.seeds)))
-        divergence = (0.5 * (mean.square() + (2 * log_spread).exp() - 1) - log_spread).sum(1)
-        return points.unflatten(0, (count, -1)) @ turn.mT * self.scale + centre, divergence
+        return points.unflatten(0, (count, -1)) @ turn.mT * self.scale + centre, what.divergence()
 
     def denoising_loss(self, whole: Tensor, candidates: Tensor) -> Tensor:
         """The diffusion prior's loss: the latents of whole shapes (B, N, 3), given damaged copies in the same frame."""
         assert self.diffusion
         with torch.no_grad():
             pose = self._pose(candidates)
-            clean, condition = (self._encode(shapes, *pose)[0] for shapes in (whole, candidates))
+            clean, condition = (self._encode(shapes, *pose).mean for shapes in (whole, candidates))
         return self.diffusion.loss(clean, condition)
 
     def _pose(self, shapes: Tensor) -> tuple[Tensor, Tensor]:
         centre = shapes.mean(1, keepdim=True)
         return centre, _heading((shapes - centre) / self.scale)
 
-    def _encode(self, shapes: Tensor, centre: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the log spread (B, latent) of z_what."""
+    def _encode(self, shapes: Tensor, centre: Tensor, turn: Tensor, sample: bool = False) -> Gaussian:
+        """The posterior of z_what."""
         cloud = torch.arange(len(shapes), device=shapes.device).repeat_interleave(shapes.shape[1])
         code = self.encoder(((shapes - centre) / self.scale @ turn).flatten(0, 1), cloud, len(shapes))
-        return code[:, : self.sizes.latent], code[:, self.sizes.latent :].tanh() * 2 - 2
+        return Gaussian.of(code, sample, least=-4.0)
 
 
 def _heading(shapes: Tensor) -> Tensor:
@@ -61,6 +59,4 @@ def _heading(shapes: Tensor) -> Tensor:
     moments = shapes.mT @ shapes
     (xx, xy, xz), (_, yy, yz), (_, _, zz) = (row.unbind(1) for row in moments.unbind(1))
     leans = xz.square() + yz.square() > 0.005 * (xx + yy) * zz
-    angle = torch.where(leans, torch.atan2(yz, xz), 0.5 * torch.atan2(2 * xy, xx - yy))
-    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
-    return torch.stack([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], 1).unflatten(1, (3, 3))
+    return turns_about_z(torch.where(leans, torch.atan2(yz, xz), 0.5 * torch.atan2(2 * xy, xx - yy)))

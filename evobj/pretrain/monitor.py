@@ -44,8 +44,9 @@ class Monitor:
 
     def log(self, done: int, values: Mapping[str, float]) -> None:
         """Add a point to each named curve."""
-        for name, value in values.items() if self._writer else ():
-            self._writer.add_scalar(name, value, done)  # type: ignore[union-attr]
+        if self._writer:
+            for name, value in values.items():
+                self._writer.add_scalar(name, value, done)
 
     def advance(self, done: int, note: str) -> None:
         """Show that `done` units are finished."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from evobj.models.layers import turns_about_z
 from evobj.models.spair3d.grid import Proposals
 
 _SAME_PLACE = 0.55  # object sizes between two centres
@@ -82,9 +83,7 @@ def masked_shapes(position: Tensor, mask: Tensor, glimpse: Tensor, count: int) -
         torch.stack([x * x - y * y, 2 * x * y, x * z, y * z], 1) * weight.float()[:, None], glimpse
     ).T
     angle = 0.5 * torch.atan2(shear, stretch)
-    angle = angle + torch.pi * (lean_x * angle.cos() + lean_y * angle.sin() < 0)
-    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
-    axes = torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, zero + 1], 1).unflatten(1, (3, 3))
+    turn = turns_about_z(angle + torch.pi * (lean_x * angle.cos() + lean_y * angle.sin() < 0))
     steps = (torch.arange(len(origin) * count).to(weight) + 0.5) / count  # each glimpse's weights add up to 1
     drawn = position[torch.searchsorted(weight.cumsum(0), steps)].unflatten(0, (-1, count))
-    return (drawn - origin[:, None]) @ axes.mT, torch.cat([axes, origin[:, None]], 1)
+    return (drawn - origin[:, None]) @ turn, torch.cat([turn.mT, origin[:, None]], 1)

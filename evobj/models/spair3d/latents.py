@@ -16,10 +16,10 @@ class Gaussian(NamedTuple):
     value: Tensor
 
     @classmethod
-    def of(cls, code: Tensor, sample: bool) -> "Gaussian":
-        """Read a network's output (B, 2 D). Without `sample`, the draw is the mean."""
+    def of(cls, code: Tensor, sample: bool, least: float = -5.0) -> "Gaussian":
+        """Read a network's output (B, 2 D), with log spreads from `least` to 0. Without `sample`, draw the mean."""
         mean, raw = code.chunk(2, 1)
-        log_spread = raw.tanh() * 2.5 - 2.5
+        log_spread = raw.tanh() * (-least / 2) + least / 2
         return cls(mean, log_spread, mean + log_spread.exp() * torch.randn_like(mean) if sample else mean)
 
     def divergence(self, mean: float = 0.0, spread: float = 1.0) -> Tensor:
