@@ -9,7 +9,7 @@ import numpy as np
 from evobj.command import run
 from evobj.data.read import read_scan
 from evobj.draw.page import MARK, Shown, Storey, page
-from evobj.draw.thin import sample_objects, spread
+from evobj.draw.thin import sample_objects, spread, union
 from evobj.draw.window import show
 from evobj.errors import UserError
 from evobj.files import atomic
@@ -59,7 +59,7 @@ def load_storeys(result: Result) -> list[Storey]:
     rooms = []
     for level, (index, local) in enumerate(storeys(points, marked, found)):
         objects, rest = sample_objects(marked[index], budget // 2), np.flatnonzero(marked[index] < 0)
-        kept = np.union1d(objects, rest[spread(local[rest], max(budget - len(objects), budget // 2))])
+        kept = union(objects, rest[spread(local[rest], max(budget - len(objects), budget // 2))])
         place = np.full(len(points), -1, np.int32)
         place[index[kept]] = np.arange(len(kept))
         masks = []

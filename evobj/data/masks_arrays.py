@@ -137,6 +137,9 @@ def _from_array(array: np.ndarray, point_count: int) -> list[np.ndarray]:
     rows = array if array.shape[1] == point_count else array.T
     if len(rows) == 1 and not _is_mask(rows):
         return _from_array(rows[0], point_count)
+    if len(rows) > 1 and rows.flags.f_contiguous and _is_mask(rows):  # mask by mask would sweep all memory K times
+        point, mask = np.divmod(np.flatnonzero(rows.T if rows.dtype == bool else rows.T > 0.5), len(rows))
+        return np.split(point[np.argsort(mask, kind="stable")], np.bincount(mask, minlength=len(rows)).cumsum())[:-1]
     return [_mask_points(row) for row in rows]
 
 
@@ -174,4 +177,4 @@ def _index_list(item: np.ndarray, point_count: int) -> np.ndarray:
             f"a mask has indices from {item.min():,} to {item.max():,}, but the scan has {point_count:,} points. "
             + _SAME_SCAN
         )
-    return np.unique(item).astype(np.int64)
+    return (item if (item[1:] > item[:-1]).all() else np.unique(item)).astype(np.int64)

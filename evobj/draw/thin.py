@@ -13,6 +13,12 @@ def sample(count: int, budget: int) -> np.ndarray:
     return edges[:-1] + (np.random.default_rng(0).random(budget) * np.diff(edges)).astype(np.int64)
 
 
+def union(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The ascending indices that are in either list. `np.union1d` hashes them, which is many times slower."""
+    joined = np.sort(np.concatenate([a, b]))
+    return joined[np.diff(joined, prepend=-1) > 0]
+
+
 def sample_objects(instance: np.ndarray, budget: int) -> np.ndarray:
     """Ascending indices of about `budget` object points, shared equally so that small objects stay whole.
 
@@ -35,7 +41,7 @@ def sample_objects(instance: np.ndarray, budget: int) -> np.ndarray:
         index = start + np.flatnonzero(instance[start : start + _CHUNK] >= 0)
         some[instance[index]] = index
         kept.append(index[random.random(len(index)) < chance[instance[index]]])
-    return np.union1d(np.concatenate(kept), some[some >= 0])
+    return union(np.concatenate(kept), some[some >= 0])
 
 
 def spread(points: np.ndarray, budget: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from evobj.data.scan import Scan
 from evobj.draw.colors import object_colors
 from evobj.draw.cutaway import ceiling_cut
 from evobj.draw.picture import draw_room, sheet
-from evobj.draw.thin import sample, sample_objects
+from evobj.draw.thin import sample, sample_objects, union
 from evobj.inference.found import Found
 
 _CHUNK = 1 << 20
@@ -25,7 +25,7 @@ def storeys(points: np.ndarray, instance: np.ndarray, found: Found) -> Iterator[
     budget = min(500_000 * count, 2_000_000)
     index = sample(len(points), budget)
     if len(points) > budget:
-        index = np.union1d(index, sample_objects(instance, budget // 4))
+        index = union(index, sample_objects(instance, budget // 4))
     local, storey = found.frame.to_rooms(points.take(index, axis=0))
     known = np.array([*(category != "unknown" for category in found.category), False])  # others may be the ceiling
     for level in range(count):

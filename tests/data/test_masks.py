@@ -50,6 +50,13 @@ def test_forms_in_memory(masks):
     assert lists(as_masks(masks, N)) == EXPECTED
 
 
+@pytest.mark.parametrize("inside", [True, 0.6, np.uint8(255)])
+def test_a_matrix_gives_the_same_masks_either_way_round_in_memory(inside):
+    columns = (np.random.default_rng(0).random((N, 5)) < [0, 0.3, 0.6, 1, 0]) * inside
+    expected = [np.flatnonzero(column).tolist() for column in columns.T]
+    assert lists(as_masks(columns, N)) == lists(as_masks(columns.T.copy(), N)) == expected
+
+
 def test_single_empty_and_overlapping_masks():
     assert lists(as_masks(MATRIX[0], N)) == EXPECTED[:1]
     assert lists(as_masks([[], [0, 1], [1], [*range(N)]], N)) == [[], [0, 1], [1], [*range(N)]]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evobj.draw.thin import sample, sample_objects, spread
+from evobj.draw.thin import sample, sample_objects, spread, union
 
 
 @pytest.mark.parametrize("count", [0, 7, 101, 40_000_000])
@@ -22,3 +22,9 @@ def test_spreading_keeps_sparse_parts():
     points = np.vstack([random.random((500, 3)) * [10, 10, 0], random.random((50_000, 3)) * [1, 1, 0]])
     index = spread(points, 2000)
     assert 1500 < len(index) <= 2000 and (index < 500).sum() > 480
+
+
+@pytest.mark.parametrize("count", [0, 1, 300])
+def test_the_union_is_numpys(count):
+    a, b = np.random.default_rng(0).integers(count + 1, size=(2, count))
+    np.testing.assert_array_equal(union(a, b), np.union1d(a, b))
