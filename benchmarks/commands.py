@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import chdir
-from pathlib import Path
 from typing import Any
 
 import gymnasium

@@ -22,6 +22,7 @@ from evobj.data.masks import Masks, as_masks
 from evobj.data.scan import Scan
 from evobj.draw.spread import check_plot_path, write_spread
 from evobj.errors import UserError
+from evobj.inference.results_command import Units, Up, check_min_score, check_options, scan_options
 from evobj.metrics.ap import MIN_POINTS, match_scan
 from evobj.metrics.labels import Labels, Protocol
 from evobj.metrics.partition import TITLES, compare_masks
@@ -51,8 +52,8 @@ def evaluate(
     plot: Path | None = None,
     json: bool = False,
     export: Path | None = None,
-    up: str | None = None,
-    units: str | None = None,
+    up: Up = None,
+    units: Units = None,
     device: str = "auto",
 ) -> None:
     """Score a model, or saved predictions, against a data set's labels.
@@ -73,9 +74,7 @@ def evaluate(
         plot: A PNG file for the spread of ARI, SC and mSC over the scans.
         json: Print JSON instead of a table.
         export: A new folder for a ScanNet or ScanNet++ submission and its zip. Needs no labels.
-        up: The scans' up axis, as a signed axis or a vector.
-        units: The scans' unit of length.
-        device: Where the model runs.
+        device: auto, cpu, cuda or cuda:N.
     """
     generated = env == "simulated" and data is None
     if predictions is not None and model:
@@ -84,6 +83,9 @@ def evaluate(
         raise UserError("--predictions and --split need --data with --env simulated: the folder of the rooms")
     if predicted_class is not None and (predictions is None or len(category) > 1):
         raise UserError("--predicted-class goes with --predictions and one --category")
+    check_options(up, units)
+    if predictions is None or (min_score is not None and math.isnan(min_score)):  # saved scores have any range
+        check_min_score(min_score)
     if plot:
         check_plot_path(plot)
     dataset = None if generated else open_dataset(env, data, split, purpose="evaluate")
@@ -179,9 +181,7 @@ def _predictor(
     def predict(dataset: Dataset, i: int, point_count: int, names: Sequence[str]) -> dict[str, Masks]:
         scan = dataset.scan(i)
         try:
-            found = segmenter.segment(
-                scan.points, min_score=0.0, up=up or scan.up, units=units or scan.units, surface=scan.surface
-            )
+            found = segmenter.segment(scan.points, min_score=0.0, **scan_options(scan, up, units))
         except UserError as error:
             raise UserError(f"{scan.path}: {error}") from error
         masks = as_masks(found, point_count)

@@ -15,12 +15,13 @@ T = TypeVar("T")
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     """Resolve "auto", "cpu", "cuda" or "cuda:N". Under torchrun, each rank gets its own GPU."""
+    name = str(name)
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if str(name) not in known:
+    if name not in known:
         raise UserError(f"there is no device {name} here. Give --device one of: auto, {', '.join(known)}")
     return torch.device(name)
 

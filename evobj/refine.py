@@ -44,7 +44,7 @@ def refine(
         out: The folder for the results.
         model: A shipped model or a model folder.
         scannet: Also write the masks in ScanNet's submission format, in OUT/scannet.
-        device: auto, cpu, cuda or another PyTorch device.
+        device: auto, cpu, cuda or cuda:N.
         overwrite: Replace results of other scans, masks or models, and other files in the way. Inputs are never
             replaced.
     """

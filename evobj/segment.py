@@ -17,6 +17,7 @@ from evobj.inference.results_command import (
     Units,
     Up,
     carry_on,
+    check_min_score,
     check_options,
     report,
     scan_options,
@@ -51,13 +52,13 @@ def segment(
         out: The folder for the results.
         model: Shipped models or model folders, one for each kind of object.
         min_score: Leave out objects that score lower, from 0 to 1.
-        device: auto, cpu, cuda or another PyTorch device.
+        device: auto, cpu, cuda or cuda:N.
         overwrite: Replace results of other scans or models, and other files in the way. Inputs are never replaced.
     """
     if not scans:
-        raise UserError("name at least one scan, as in: evobj segment room.ply --out results")
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise UserError(f"--min-score is {min_score:g}, but scores run from 0 to 1.")
+        order = " before --model, which takes all the words after it" if model else ""
+        raise UserError(f"name at least one scan{order}, as in: evobj segment room.ply --out results")
+    check_min_score(min_score)
     check_options(up, units)
     failed: list[Path] = []
     listed: list[Path] = []

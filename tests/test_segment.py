@@ -75,6 +75,7 @@ def test_a_refusal_comes_before_the_networks_run(networks, capsys):
     ("line", "message"),
     [
         ("--out out", "at least one scan"),
+        ("--out out --model table room.ply", "before --model"),
         ("room.ply --out room.ply", "is a file"),
         ("room.ply --out room.ply/out", "cannot be written"),
         ("room.ply --out out --min-score 50", "from 0 to 1"),

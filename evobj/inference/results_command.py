@@ -1,4 +1,4 @@
-"""What the `segment` and `refine` commands share: their options, and going through scans one by one."""
+"""What the commands that read scans share: their options, and going through scans one by one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +39,12 @@ def check_options(up: str | None, units: str | None) -> None:
         parse_up(up)
     if units is not None:
         parse_units(units)
+
+
+def check_min_score(min_score: float | None) -> None:
+    """Refuse a --min-score that a model's scores cannot have."""
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise UserError(f"--min-score is {min_score:g}, but scores run from 0 to 1.")
 
 
 def scans_in(path: Path) -> list[Path]:
