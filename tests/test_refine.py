@@ -57,6 +57,13 @@ def test_a_submission_comes_back_with_its_scores_and_labels(capsys):
         assert contents(Path("out")) == before and "is an input" in capsys.readouterr().err
 
 
+def test_a_scannet_mesh_gets_the_index_name_that_the_benchmark_wants():
+    write_ply("scene0011_00_vh_clean_2.ply", POINTS)
+    line = "scene0011_00_vh_clean_2.ply --masks masks.npy --out out --scannet"
+    assert run(line) == run(line) == 0
+    assert [file.name for file in Path("out/scannet").glob("*.txt")] == ["scene0011_00.txt"]
+
+
 def test_other_masks_need_overwrite(networks, capsys):
     run("room.ply --masks masks.npy --out out --scannet")
     np.save("masks.npy", ROUGH[:2])

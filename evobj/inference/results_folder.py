@@ -62,7 +62,7 @@ class ResultsFolder:
         names = [*(name + suffix for suffix in suffixes if suffix), *files]
         names += filter(re.compile(rf"{re.escape(name)}\.storey-\d+\.png").fullmatch, os.listdir(self.path))
         if self.scannet:
-            names.append(f"{SCANNET}/{name.removesuffix('_vh_clean_2')}.txt")
+            names.append(f"{SCANNET}/{_scannet_name(name)}.txt")
         targets = [self.path / each for each in names if (self.path / each).exists()]
         self._refuse_inputs(targets)
 
@@ -121,7 +121,7 @@ class ResultsFolder:
         if self.scannet:
             indices = [found.indices(k) for k in range(len(found))]
             refined = Masks(indices, found.score, None if masks is None else masks.label_ids)
-            write_scannet(folder / SCANNET, name, refined, len(scan.points), found.category)
+            write_scannet(folder / SCANNET, _scannet_name(name), refined, len(scan.points), found.category)
 
     def _staging(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path)
@@ -142,6 +142,11 @@ def _identity(path: Path) -> tuple[int, int | str]:
 
 def _las_suffix(scan: Path) -> str | None:
     return scan.suffix.lower() if scan.suffix.lower() in (".las", ".laz") else None
+
+
+def _scannet_name(name: str) -> str:
+    """The benchmark knows the mesh scene0011_00_vh_clean_2.ply as scene0011_00."""
+    return name.removesuffix("_vh_clean_2")
 
 
 def _made_from(record: Record) -> Record:
