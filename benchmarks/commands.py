@@ -1,6 +1,7 @@
 """Time each command and public call on a small and a large input: python benchmarks/commands.py. Linux only.
 
-Commands run as new processes, so their figures include the imports. No input here was used for tuning.
+Commands run as new processes, so their figures include the imports. Those take over twice as long where Python has
+no cached bytecode, as with PYTHONDONTWRITEBYTECODE. No input here was used for tuning.
 """
 
 import os

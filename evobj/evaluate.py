@@ -228,7 +228,8 @@ def _simulated_rooms(category: str) -> Dataset:
 
 def _text(result: dict[str, Any], partition: bool) -> str:
     source = result.get("predictions") or ", ".join(model["name"] for model in result["models"])
-    lines = [f"{source} on {result['env']}, split {result['split']} ({result['scans']:,} scans)"]
+    scans = f"{result['scans']:,} scan" + "s" * (result["scans"] != 1)
+    lines = [f"{source} on {result['env']}, split {result['split']} ({scans})"]
     if "overall" in result:
         lines = [f"{lines[0]}, protocol {result['protocol']}", table(result, partition)]
     else:

@@ -61,7 +61,7 @@ def decompose(net: "Spair3d", rooms: Rooms, min_score: float, category: str, den
         drawn = net.draw(objects.z_what, objects.pose, wanted, seeds).numpy(force=True)
     else:
         log.warning(
-            "found no objects: this model's are about %g m across, and the scene measures %.3g m. Is --units right?",
+            "found no objects: this model's are about %g m across, and the scene measures %.5g m. Is --units right?",
             size,
             np.ptp(rooms.local, axis=0).max(),
         )

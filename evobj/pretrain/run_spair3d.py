@@ -88,7 +88,8 @@ def run_spair3d(out: Path, options: dict[str, Any], steps: int | None, device_na
             model.networks[SPAIR3D]["origin"]["warm_steps"] = min(schedule.warm_steps, schedule.steps)
             model.save()
         ranks.gather(None)
-        say(f"Stored in {out}. Next: python -m evobj.segment YOUR_SCENE --out results --model {quoted(out)}")
+        frame = "".join(f" --{key}={quoted(options[key])}" for key in ("up", "units") if key in options)
+        say(f"Stored in {out}. Next: python -m evobj.segment YOUR_SCENE --out results --model {quoted(out)}{frame}")
     return model
 
 

@@ -116,7 +116,8 @@ def test_a_folder_gives_its_object_size_and_its_labels_change_nothing(pretrain, 
     for name in ("labelled", "plain"):
         (tmp_path / name / "broken.ply").write_text("ply\n")
         assert pretrain("--data", name, "--units", "mm", "--out", f"{name}-model") == 0
-    assert capsys.readouterr().err.count("skipping") == 2
+    printed = capsys.readouterr()
+    assert printed.err.count("skipping") == 2 and printed.out.endswith("--model plain-model --units=mm\n")
     assert Model.open("plain-model").digest("spair3d") == Model.open("labelled-model").digest("spair3d")
     stored = json.loads((tmp_path / "plain-model" / "model.json").read_text())
     assert stored["category"] == "object" and 0.065 < stored["sizes"]["spair3d"]["object_size"] < 0.1
