@@ -173,6 +173,14 @@ class Spair3dSchedule(Schedule):
 
 
 @dataclass(frozen=True)
+class SimulationSettings:
+    """What pretraining learns from."""
+
+    single_objects: bool = False
+    """The paper's data, one object with a floor and a wall, in place of whole rooms. The segmenter keeps its rooms."""
+
+
+@dataclass(frozen=True)
 class RewardSettings:
     """When a candidate is accepted."""
 
@@ -238,6 +246,7 @@ class Settings:
     complete: Schedule = Schedule(steps=2000, batch=32)
     reconstruct: Schedule = Schedule(steps=2000, batch=16)
     segment: Schedule = Schedule(steps=4000, batch=4)
+    simulation: SimulationSettings = SimulationSettings()
     reward: RewardSettings = RewardSettings()
     discovery: DiscoverySettings = DiscoverySettings()
     spair3d: Spair3dSettings = Spair3dSettings()

@@ -175,7 +175,9 @@ class Model:
         return self.folder / "checkpoints" / f"{stage}.safetensors"
 
     def command(self, stage: str) -> str:
-        """The command that adds a pretraining stage to this model."""
+        """The command that adds a pretraining stage to this model, or to a new one like a shipped model."""
+        if self.folder.parent == SHIPPED:
+            return f"python -m evobj.pretrain {stage} --category {self.category}"
         return f"python -m evobj.pretrain {stage} --out {quoted(self.folder)}"
 
 

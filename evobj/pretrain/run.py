@@ -44,7 +44,8 @@ def run_pretraining(
         for name in names:
             schedule = getattr(settings, name)
             schedule = replace(schedule, steps=schedule.steps if steps is None else steps)
-            if pretrain(name, model, library, schedule, options.get("seed", 0), device) and not ranks.rank():
+            seed, single = options.get("seed", 0), settings.simulation.single_objects
+            if pretrain(name, model, library, schedule, seed, device, single) and not ranks.rank():
                 rooms = check_rooms(library, settings.discovery.check_rooms, settings.discerner.voxel)
                 if name == "segment" or "segmenter" not in model.networks:
                     set_min_score(model, rooms, device)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -31,19 +31,21 @@ class Stage:
         network: Its name in a model.
         task: The module with its `simulated_examples` and `loss`.
         reuse: Examples drawn for each room that is made, which keeps simulation to a small part of the time.
+        views: How many views of a single object the paper fuses for it. None if it always needs rooms.
     """
 
     network: str
     task: ModuleType
     reuse: int
+    views: tuple[int, int] | None = None
 
 
 # In this order for `all`: the discerner starts from the segmenter's U-Net, which already knows the category.
 STAGES = {
     "segment": Stage("segmenter", segment, 2),
-    "discern": Stage("discerner", discern, 16),
-    "complete": Stage("completer", complete, 32),
-    "reconstruct": Stage("reconstructor", reconstruct, 32),
+    "discern": Stage("discerner", discern, 16, (3, 6)),
+    "complete": Stage("completer", complete, 32, (2, 4)),
+    "reconstruct": Stage("reconstructor", reconstruct, 32, (2, 4)),
 }
 
 
@@ -57,6 +59,7 @@ class Course:
         stream: The supply of rooms, whose position the loop moves and stores.
         reuse: Examples drawn for each room that is made.
         losses: From the network, the steps done and the step's generator, to the step's losses.
+        defined: What else may not change when the stage is resumed.
     """
 
     network: str
@@ -64,22 +67,27 @@ class Course:
     stream: Stream[Any]
     reuse: int
     losses: Callable[[Any, int, np.random.Generator], Losses]
+    defined: dict[str, Any] = field(default_factory=dict)
 
 
-def pretrain(name: str, model: Model, library: Library, schedule: Schedule, seed: int, device: torch.device) -> bool:
-    """Run one of `STAGES` in rooms with the library's shapes. Returns whether there was anything to do."""
+def pretrain(
+    name: str, model: Model, library: Library, schedule: Schedule, seed: int, device: torch.device, single: bool
+) -> bool:
+    """Run one of `STAGES` in rooms, or on `single` objects. Returns whether there was anything to do."""
     stage, number = STAGES[name], list(STAGES).index(name)
-    stream = RoomStream(library, (seed, number, ranks.rank()))
+    views = stage.views if single else None
+    stream = RoomStream(library, (seed, number, ranks.rank()), views)
 
     def losses(net: Any, done: int, rng: np.random.Generator) -> Losses:
         return stage.task.loss(net, stage.task.simulated_examples(stream, schedule.batch, rng), rng)
 
-    return run_stage(name, Course(stage.network, number, stream, stage.reuse, losses), model, schedule, seed, device)
+    course = Course(stage.network, number, stream, stage.reuse, losses, {"single_objects": True} if views else {})
+    return run_stage(name, course, model, schedule, seed, device)
 
 
 def run_stage(name: str, stage: Course, model: Model, schedule: Schedule, seed: int, device: torch.device) -> bool:
     """Train or resume one stage, and store its network in `model`. Returns whether there was anything to do."""
-    path, defined = model.checkpoint(name), {"seed": seed, "ranks": ranks.count()}
+    path, defined = model.checkpoint(name), {"seed": seed, "ranks": ranks.count(), **stage.defined}
     defined |= {key: value for key, value in plain(schedule).items() if key not in ("steps", "warm_steps")}
     torch.manual_seed(seed)
     net: Any = model.build(stage.network).to(device)
@@ -129,4 +137,4 @@ def _donor(model: Model) -> Model | None:
 
 def _same_unet(model: Model) -> bool:
     sizes = plain(model.sizes["segmenter"]) | {"backbone": "sparse-unet"}
-    return "segmenter" in model.networks and plain(model.sizes["discerner"]).items() <= sizes.items()
+    return model.holder("segmenter") is not None and plain(model.sizes["discerner"]).items() <= sizes.items()

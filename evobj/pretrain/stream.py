@@ -9,6 +9,7 @@ import numpy as np
 from evobj.geometry.boxes import turn_about_z
 from evobj.simulate.library import Library
 from evobj.simulate.rooms import Room, make_room
+from evobj.simulate.single import make_single
 
 T = TypeVar("T")
 _WINDOW = 160
@@ -39,10 +40,15 @@ class Stream(Generic[T]):
 
 
 class RoomStream(Stream[Room]):
-    """Simulated rooms with a library's shapes."""
+    """Simulated rooms with a library's shapes, or with a range of `views`, single objects fused from that many."""
 
-    def __init__(self, library: Library, seed: tuple[int, ...]) -> None:
-        super().__init__(lambda index: make_room(library, (*seed, index), top=library.limits.top + 0.15))
+    def __init__(self, library: Library, seed: tuple[int, ...], views: tuple[int, int] | None = None) -> None:
+        def make(index: int) -> Room:
+            if views:
+                return make_single(library, (*seed, index), views)
+            return make_room(library, (*seed, index), top=library.limits.top + 0.15)
+
+        super().__init__(make)
         self.library, self.seed = library, seed
 
     def draw_with_objects(self, rng: np.random.Generator) -> Room:

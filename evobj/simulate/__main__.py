@@ -23,6 +23,7 @@ def rooms(
     shapes_up: str | None = None,
     shapes_size: float | None = None,
     scanner: Literal["handheld", "tripod", "tablet", "laser"] | None = None,
+    without: tuple[str, ...] = (),
     size: tuple[float, float] = (4.0, 7.0),
     overwrite: bool = False,
 ) -> None:
@@ -37,6 +38,7 @@ def rooms(
         shapes_up: The meshes' up axis, such as +y, where their layout does not tell.
         shapes_size: The typical longest side of a target mesh in metres, where that is not evident.
         scanner: The kind of scan. By default each room draws its own.
+        without: Families of generated shapes to leave out.
         size: The shortest and the longest that a room's side may be, in metres.
         overwrite: Replace files of the same names.
     """
@@ -47,7 +49,7 @@ def rooms(
     from evobj.simulate.rooms import make_room
 
     paths = _new_paths(out, "room", count, seed, overwrite)
-    library, targets = Library.load(category, shapes, up=shapes_up, size=shapes_size), 0
+    library, targets = Library.load(category, shapes, up=shapes_up, size=shapes_size, without=without), 0
     for index, path in enumerate(track(paths, "Scanning rooms", transient=True)):
         room = make_room(library, (seed, index), scanner=scanner, size=size)
         write_ply(path, room.points, fields={"scalar_instance": room.instance})
@@ -76,7 +78,8 @@ def six_class(
         shapes_up: The meshes' up axis.
         overwrite: Replace files of the same names.
     """
-    from evobj.simulate.six_class import Shapes, make_six_class
+    from evobj.simulate.six_class import make_six_class
+    from evobj.simulate.six_shapes import Shapes
 
     paths = _new_paths(out / split, split, count, seed, overwrite)
     source = Shapes.load(split, shapes, shapes_up)

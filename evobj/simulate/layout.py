@@ -66,7 +66,8 @@ def furnish(s: Stage) -> None:
     if empty:
         groups[_service] = 25
     elif s.library.kind not in ("chair", "table"):
-        _targets(s)
+        for _ in range(s.quota if s.library.six else 1):  # the six classes have little else in their rooms
+            _targets(s)
     elif d.chance(0.08 if s.library.kind == "chair" else 0.02):
         s.quota = round(area * 1.5)
         _theatre(s)

@@ -14,10 +14,12 @@ from evobj.simulate.collection import has_backrest, kind_of, plain_name, read_co
 from evobj.simulate.dice import Dice
 from evobj.simulate.generators import FAMILIES
 from evobj.simulate.parts import Mesh
+from evobj.simulate.six_shapes import SYNSETS, Shapes
 
 MESH_SHARE = 0.35  # of draws, where there is both a generator and a folder of meshes
 _VARIANTS = 160  # shapes kept of each background family; targets are generated afresh
 _LARGEST_PROP = 2.2  # metres; meshes of unknown categories are shrunk to fit a room
+_BESIDE_SIX = frozenset({"waste_bin", "floor_lamp", "plant", "radiator", "curtain", "column"})  # like none of the six
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Library:
         meshes: Meshes by kind. Those of kinds that rooms have no place for are under "prop".
         source: Plain data that identifies the shapes, with no paths.
         scanner: The one kind of scanner that its rooms get by default. None mixes all kinds.
+        six: The targets of the category "six-class", in place of families and meshes.
     """
 
     category: str
@@ -47,6 +50,7 @@ class Library:
     meshes: dict[str, list[Mesh]]
     source: dict[str, Any]
     scanner: str | None = None
+    six: Shapes | None = None
 
     @classmethod
     def load(
@@ -61,7 +65,7 @@ class Library:
         """Gather the shapes for one target category.
 
         Args:
-            category: The target. Without `shapes`, it must have a built-in generator.
+            category: The target. Without `shapes`, it must have a built-in generator, or be "six-class".
             shapes: A folder of target meshes, or one with a subfolder for each category.
             up: The meshes' up axis, such as "+y", where their layout does not tell.
             size: The typical longest side of a target mesh in metres, where that is not evident.
@@ -75,6 +79,13 @@ class Library:
         name = plain_name(category)
         if not name:
             raise UserError(f"--category {category!r} is not a name. Use a word such as chair.")
+        if name == "six_class":
+            if size is not None:
+                raise UserError("Every shape of six-class has a longest side of 1. Leave out --shapes-size.")
+            six = Shapes.load("train", shapes, up or "+y")
+            return cls(
+                category, name, _BESIDE_SIX - {*without}, {}, six.source() | {"without": sorted(without)}, six=six
+            )
         kind, kinds = kind_of(name), {family.kind for family in FAMILIES.values()}
         # A target narrower than its kind ("desk") has only its own shapes: the rest could be neither class.
         families = frozenset(
@@ -112,7 +123,9 @@ class Library:
             if (weight := usual * favour.get(key, favour.get("*", 1))) > 0
         }
         meshes, target = self.meshes.get(kind), kind == self.kind
-        if meshes and (not weights or dice.chance(MESH_SHARE * favour.get("meshes", 1))):
+        if target and self.six:
+            mesh, scale, stretch = self.six.draw(dice, dice.choice(list(SYNSETS))), 1.0, 0.08
+        elif meshes and (not weights or dice.chance(MESH_SHARE * favour.get("meshes", 1))):
             mesh, stretch = dice.choice(meshes), 0.12
             scale = min(1.0, dice(0.4, 1) * _LARGEST_PROP / max(mesh.size)) if kind == "prop" else 1.0
         elif weights:

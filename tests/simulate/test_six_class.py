@@ -11,7 +11,9 @@ from evobj.data.read import read_scan
 from evobj.simulate.__main__ import main
 from evobj.simulate.camera import outer_surface
 from evobj.simulate.dice import Dice
-from evobj.simulate.six_class import SYNSETS, Shapes, _seen, make_six_class
+from evobj.simulate.single import partly_seen
+from evobj.simulate.six_class import make_six_class
+from evobj.simulate.six_shapes import SYNSETS, Shapes
 
 
 @pytest.fixture
@@ -49,7 +51,9 @@ def test_shapes_have_unit_size_and_are_seen_in_part(name):
     for _ in range(5):
         mesh = Shapes.load("test").draw(dice, name)
         assert max(mesh.size) == pytest.approx(1) and mesh.vertices[:, 2].min() == pytest.approx(0, abs=1e-6)
-        hidden.append(np.mean(KDTree(_seen(mesh, dice)).query(outer_surface(mesh, 500, dice.arrays()))[0] > 0.015))
+        hidden.append(
+            np.mean(KDTree(partly_seen(mesh, dice, (2, 4))).query(outer_surface(mesh, 500, dice.arrays()))[0] > 0.015)
+        )
     assert 0.01 < np.mean(hidden) < 0.7
 
 
