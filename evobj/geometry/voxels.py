@@ -70,14 +70,24 @@ def coarsen(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         The C coarse keys; (8, C) int32 children, -1 where empty; and (8, V) int32 with each voxel's parent in the row
         of its octant and -1 in the others. Octants run x-major.
     """
-    cloud = keys >> _CLOUD << _CLOUD
-    recentre = (_HALF_XY << _X | _HALF_XY << _Y | _HALF_Z) >> 1
-    coarse, parent = np.unique(cloud + ((keys - cloud & ~_LOW_BITS) >> 1) + recentre, return_inverse=True)
-    octant = (keys >> _X & 1) * 4 + (keys >> _Y & 1) * 2 + (keys & 1)
-    children, parents = np.full((8, len(coarse)), -1, np.int32), np.full((8, len(keys)), -1, np.int32)
-    fine = np.arange(len(keys))
-    children[octant, parent], parents[octant, fine] = fine, parent
-    return coarse, children, parents
+    corners = np.sort(keys & ~_LOW_BITS)
+    corners = corners[np.diff(corners, append=-1) != 0]
+    children, parents = np.full((8, len(corners)), -1, np.int32), np.full((8, len(keys)), -1, np.int32)
+    _find_parents(keys, corners, children, parents)
+    cloud = corners >> _CLOUD << _CLOUD
+    return cloud + (corners - cloud + (_HALF_XY << _X | _HALF_XY << _Y | _HALF_Z) >> 1), children, parents
+
+
+@serial
+def _find_parents(keys: np.ndarray, corners: np.ndarray, children: np.ndarray, parents: np.ndarray) -> None:
+    """The voxels of one octant meet their parents in sorted order, so each column of octants keeps a cursor."""
+    cursors = np.zeros(4, np.uint64)
+    for i in range(len(keys)):
+        column = np.uint64((keys[i] >> _X & 1) * 2 + (keys[i] >> _Y & 1))
+        parent, octant = cursors[column], column + column + np.uint64(keys[i] & 1)
+        while corners[parent] < keys[i] & ~_LOW_BITS:
+            parent += np.uint64(1)
+        cursors[column], children[octant, parent], parents[octant, i] = parent, i, parent
 
 
 @serial
@@ -142,15 +152,20 @@ def _renumber(order: np.ndarray, sums: np.ndarray, of_point: np.ndarray) -> np.n
 
 @parallel
 def _find_neighbours(keys: np.ndarray, table: np.ndarray) -> None:
-    """Walk the sorted keys beside a shifted copy, once for each of the nine vertical columns around a voxel."""
-    for column in prange(9):
-        row = 3 * np.int64(column)
-        shift, j = (row // 9 - 1) * (1 << _X) + (row // 3 % 3 - 1) * (1 << _Y) - 1, 0
+    """Walk the sorted keys beside a shifted copy, for the four vertical columns before a voxel's. The rest mirror them."""
+    for column in prange(4):
+        row, one = 3 * np.int64(column), np.uint64(1)  # unsigned, so that numba does not check for negative indices
+        shift, j = (row // 9 - 1) * (1 << _X) + (row // 3 % 3 - 1) * (1 << _Y) - 1, np.uint64(0)
         for i in range(len(keys)):
             lowest = keys[i] + shift
-            while j < len(keys) and keys[j] < lowest:
-                j += 1
+            while keys[j] < lowest:  # keys[i] itself ends both loops
+                j += one
             near = j
-            while near < len(keys) and keys[near] <= lowest + 2:
-                table[row + keys[near] - lowest, i] = near
-                near += 1
+            while keys[near] <= lowest + 2:
+                offset = row + keys[near] - lowest
+                table[np.uint64(offset), i], table[np.uint64(26 - offset), near] = near, i
+                near += one
+    for i in range(len(keys)):
+        table[13, i] = i
+        if i and keys[i - 1] == keys[i] - 1:
+            table[12, i], table[14, i - 1] = i - 1, i

@@ -105,23 +105,24 @@ _convolution_tile, _gradient_tile = _tile(gradient=False), _tile(gradient=True)
 
 
 @serial
-def _list_pairs(table: np.ndarray, k: int, start: int, source: np.ndarray, target: np.ndarray) -> int:
-    """List the (input, output) rows that offset `k` joins in one block of outputs, and return their number."""
-    count = 0
-    for i in range(start, min(start + _BLOCK, table.shape[1])):
-        source[count], target[count] = table[k, i], i
-        count += table[k, i] >= 0
-    return count
+def _list_pairs(inputs: np.ndarray, start: int, source: np.ndarray, target: np.ndarray) -> int:
+    """List the (input, output) rows that one offset joins in a block of outputs from `start`. Returns their number."""
+    count = np.uint64(0)  # unsigned, so that numba does not check for negative indices
+    for i in range(len(inputs)):
+        row = inputs[i]
+        source[count], target[count] = row, start + i
+        count += np.uint64(row >= 0)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @serial
-def _convolve_block(x: np.ndarray, w: np.ndarray, table: np.ndarray, y: np.ndarray, start: int) -> None:
+def _convolve_block(x: np.ndarray, w: np.ndarray, table: np.ndarray, y: np.ndarray, start: int, end: int) -> None:
     source, target = np.empty(_BLOCK + _PAIRS, np.int64), np.empty(_BLOCK + _PAIRS, np.int64)
-    flat = y[start : start + _BLOCK].reshape(-1)
+    flat = y[start:end].reshape(-1)
     for i in range(len(flat)):
         flat[i] = 0
     for k in range(len(w)):
-        count = _list_pairs(table, k, start, source, target)
+        count = _list_pairs(table[k, start:end], start, source, target)
         for spare in range(count, count + _PAIRS):  # a tile loads before it stores, so a repeated pair counts once
             source[spare], target[spare] = source[count - 1], target[count - 1]
         for pair in range(0, count, _PAIRS):
@@ -129,15 +130,14 @@ def _convolve_block(x: np.ndarray, w: np.ndarray, table: np.ndarray, y: np.ndarr
 
 
 @serial
-def _finish_block(y: np.ndarray, affine: np.ndarray, skip: np.ndarray, start: int) -> None:
-    scale, shift = affine[0], affine[1]
-    for i in range(start, min(start + _BLOCK, len(y))):
-        if len(skip):
-            for c in range(y.shape[1]):
-                y[i, c] = max(y[i, c] * scale[c] + shift[c] + skip[i, c], np.float32(0))
-        else:
-            for c in range(y.shape[1]):
-                y[i, c] = max(y[i, c] * scale[c] + shift[c], np.float32(0))
+def _finish(y: np.ndarray, scale: np.ndarray, shift: np.ndarray, skip: np.ndarray) -> None:
+    """Takes several rows as one flat array, since a single one is too short for a fast loop."""
+    if len(skip):
+        for i in range(len(y)):
+            y[i] = max(y[i] * scale[i] + shift[i] + skip[i], np.float32(0))
+    else:
+        for i in range(len(y)):
+            y[i] = max(y[i] * scale[i] + shift[i], np.float32(0))
 
 
 @parallel
@@ -147,12 +147,15 @@ def convolve(
     """Set `y[i]` to the sum over k of `x[table[k, i]] @ w[k]`, passing over entries of -1.
 
     Unless `affine` is empty, follow with `relu(y * affine[0] + affine[1] + skip)`. `skip` may be empty too.
+    `affine` is (2, R * channels): the same values for each of R rows.
     """
-    for block in prange((len(y) + _BLOCK - 1) // _BLOCK):
-        start = np.int64(block) * _BLOCK
-        _convolve_block(x, w, table, y, start)
-        if len(affine):
-            _finish_block(y, affine, skip, start)
+    blocks, width = -(-len(y) // (2 * _BLOCK)) * 2, y.shape[1]  # an even number of equal blocks, for two threads
+    for block in prange(blocks):
+        start, end = np.int64(block) * len(y) // blocks, (np.int64(block) + 1) * len(y) // blocks
+        _convolve_block(x, w, table, y, start, end)
+        for first in range(start, end if len(affine) else start, max(affine.shape[1] // width, 1)):
+            last = min(first + affine.shape[1] // width, end)
+            _finish(y[first:last].reshape(-1), affine[0], affine[1], skip[first:last].reshape(-1))
 
 
 @serial
@@ -160,7 +163,7 @@ def _gradient_part(x: np.ndarray, dy: np.ndarray, table: np.ndarray, dw: np.ndar
     source, target = np.empty(_BLOCK + 1, np.int64), np.empty(_BLOCK + 1, np.int64)
     for start in range(0, len(dy), _BLOCK):
         for k in range(part, len(dw), parts):
-            count = _list_pairs(table, k, start, source, target)
+            count = _list_pairs(table[k, start : start + _BLOCK], start, source, target)
             for channel in range(0, x.shape[1], _CHANNELS):
                 _gradient_tile(x, dw, dy, source, target, k, (channel, count))
 

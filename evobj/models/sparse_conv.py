@@ -12,6 +12,7 @@ from evobj.geometry.voxels import coarsen, neighbour_table
 from evobj.models import conv_kernels, spconv_backend
 
 _NOTHING = np.empty((0, 0), np.float32)
+_ROWS_AT_ONCE = 32  # in the CPU kernel's normalisation
 _GATHERED_FLOATS = 1 << 26  # bounds the buffer of the portable path
 
 
@@ -73,7 +74,7 @@ class ConvUnit(nn.Module):
         norm: Any = self.norm
         if not (self.training or torch.is_grad_enabled()) and _has_kernel(x, self.weight):
             scale = _array(norm.weight) / np.sqrt(_array(norm.running_var) + norm.eps)
-            affine = np.stack([scale, _array(norm.bias) - _array(norm.running_mean) * scale])
+            affine = np.tile([scale, _array(norm.bias) - _array(norm.running_mean) * scale], _ROWS_AT_ONCE)
             return _convolve(x, self.weight, wiring.table, affine, _NOTHING if skip is None else _array(skip))
         y = sparse_conv(x, self.weight, wiring)
         learn = self.training and len(y) > 1  # one voxel has no statistics
