@@ -11,7 +11,7 @@ import numpy as np
 
 from evobj.data.datasets import open_dataset
 from evobj.inference.rooms import Rooms
-from evobj.metrics.ap import ScanMatches, interval, summarize
+from evobj.metrics.ap import ScanMatches, gain_interval, interval, summarize
 from evobj.metrics.labels import Labels
 
 UPRIGHT = {"up": "+z", "units": "m"}
@@ -43,15 +43,8 @@ def ap_text(matches: Sequence[ScanMatches]) -> str:
 
 def gain_text(before: Sequence[ScanMatches], after: Sequence[ScanMatches]) -> str:
     """The change in AP, with a 95% interval from drawing the same rooms for both."""
-    groups: dict[str | int, list[int]] = {}
-    for i, scan in enumerate(before):
-        groups.setdefault(scan.room or i, []).append(i)
-    rooms, rng, gains = list(groups.values()), np.random.default_rng(0), []
-    for _ in range(300):
-        drawn = [i for room in rng.integers(len(rooms), size=len(rooms)) for i in rooms[room]]
-        gains.append(summarize([after[i] for i in drawn]).ap - summarize([before[i] for i in drawn]).ap)
-    low, high = np.nanpercentile(gains, [2.5, 97.5])
-    return f"{summarize(after).ap - summarize(before).ap:+.1f} ({low:+.1f} to {high:+.1f})"
+    low, high = gain_interval(before, after)
+    return f"{summarize(after).ap - summarize(before).ap:+.1f} ({low.ap:+.1f} to {high.ap:+.1f})"
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:

@@ -73,7 +73,7 @@ def buildings(scratch: Path, /, millions: tuple[int, ...] = (1, 10, 50), e57_mil
 
 
 def scans(scratch: Path, /, counts: tuple[int, ...] = (120, 1200)) -> None:
-    """Peak memory of discovery, over one pass of the scans or 480 visits, whichever is more."""
+    """Peak memory of discovery, in runs of equal length: one pass over the most scans."""
     library, recipe = Library.load("chair"), scratch / "brief.toml"
     for i in range(max(counts)):
         points = make_room(library, (1_000_099, i), top=1.5).points
@@ -91,7 +91,7 @@ def scans(scratch: Path, /, counts: tuple[int, ...] = (120, 1200)) -> None:
             "--out",
             str(scratch / f"run-{count}"),
             "--epochs",
-            str(max(count, 480) // 8),
+            str(max(counts) // 8),
             "--config",
             str(recipe),
         ]

@@ -121,6 +121,13 @@ def interval(
     return Summary(*low), Summary(*high)
 
 
+def gain_interval(before: Sequence[ScanMatches], after: Sequence[ScanMatches]) -> tuple[Summary, Summary]:
+    """As `interval`, for the change between two results on the same scans. Each resample serves both."""
+    draws = resample([scan.room for scan in before])
+    low, high = percentiles(_weighted_scores(after, draws, -np.inf) - _weighted_scores(before, draws, -np.inf)).tolist()
+    return Summary(*low), Summary(*high)
+
+
 def _weighted_scores(
     matches: Sequence[ScanMatches], weights: np.ndarray, min_score: float | Mapping[str, float]
 ) -> np.ndarray:

@@ -45,6 +45,13 @@ def _emit_tile(builder: Any, sums: list[Any], vectors: int, steps: Any, operands
             builder.store(builder.load(total), place, align=4)
 
 
+def _emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Emit a hint that data will be read soon. Any address is allowed."""
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(prefetch, [builder.bitcast(pointer, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+
+
 def _tile(gradient: bool) -> Any:
     """Make the intrinsic `tile(x, w, y, source, target, k, at)`, which covers every output channel.
 
@@ -81,6 +88,10 @@ def _tile(gradient: bool) -> Any:
             else:
                 sums = [row(y, item(target, pair), outputs, column) for pair in lines]
                 sources = [item(source, pair) for pair in lines]
+                for pair in lines:  # the next tile's inputs, which the processor cannot foresee
+                    coming = item(source, builder.add(pair, integer(_PAIRS)))
+                    for first in (0, LANES):
+                        _emit_prefetch(builder, row(x, coming, inputs, integer(first)))
 
                 def operands(step: Any) -> Any:
                     return [row(x, index, inputs, step) for index in sources], weights(step, column)
@@ -117,7 +128,7 @@ def _list_pairs(inputs: np.ndarray, start: int, source: np.ndarray, target: np.n
 
 @serial
 def _convolve_block(x: np.ndarray, w: np.ndarray, table: np.ndarray, y: np.ndarray, start: int, end: int) -> None:
-    source, target = np.empty(_BLOCK + _PAIRS, np.int64), np.empty(_BLOCK + _PAIRS, np.int64)
+    source, target = np.zeros(_BLOCK + 2 * _PAIRS, np.int64), np.empty(_BLOCK + _PAIRS, np.int64)
     flat = y[start:end].reshape(-1)
     for i in range(len(flat)):
         flat[i] = 0
