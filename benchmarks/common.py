@@ -9,10 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from evobj.data.datasets import open_dataset
+import evobj
+from evobj.agents.ppo import Agent
+from evobj.checkpoints import load_checkpoint
+from evobj.data.datasets import Dataset, open_dataset
+from evobj.envs.batched import DiscoveryVectorEnv
+from evobj.envs.rules import Rules
+from evobj.envs.sites import Site
+from evobj.inference.model import Model
 from evobj.inference.rooms import Rooms
-from evobj.metrics.ap import ScanMatches, gain_interval, interval, summarize
+from evobj.metrics.ap import ScanMatches, gain_interval, interval, match_scan, summarize
 from evobj.metrics.labels import Labels
+from evobj.ranks import pick_device
 
 UPRIGHT = {"up": "+z", "units": "m"}
 
@@ -35,6 +43,30 @@ def real_rooms(data: Path, envs: Sequence[str] = ("scannet", "s3dis")) -> dict[s
     return {env: [Labelled(s.scan(i).points, s.labels(i)) for i in range(len(s))] for env, s in sets.items()}
 
 
+def match_model(model: str | Path, dataset: Dataset) -> list[ScanMatches]:
+    """Segment each scan of a data set, and match the objects with its labels."""
+    segmenter, matches = evobj.Segmenter.load(model), []
+    for i in range(len(dataset)):
+        found = segmenter.segment(dataset.scan(i).points, min_score=0, **UPRIGHT)
+        masks = [*map(found.indices, range(len(found)))]
+        matches.append(match_scan(masks, found.score, dataset.labels(i), segmenter.categories[0]))
+    return matches
+
+
+def trained_agent(run: Model, dataset: Dataset, episodes: int) -> tuple[Agent, Rules]:
+    """A run's agent, frozen, with that run's networks on these scans."""
+    rules = Rules.load(dataset, run, **UPRIGHT)
+    agent = Agent(DiscoveryVectorEnv(episodes, rules=rules), 8, 0.0, pick_device())
+    agent.restore(load_checkpoint(run.checkpoint("discovery"))["run"]["agent"])
+    return agent, rules
+
+
+def site_ious(site: Site, masks: Sequence[np.ndarray], truth: Sequence[np.ndarray]) -> np.ndarray:
+    """The IoU (masks, true objects) of masks of a site's rows with true index lists."""
+    table = [[iou(own, true) for true in truth] for own in map(site.scan_indices, masks)]
+    return np.array(table).reshape(len(masks), len(truth))
+
+
 def ap_text(matches: Sequence[ScanMatches]) -> str:
     """AP with its 95% interval, and AP50."""
     scores, (low, high) = summarize(matches), interval(matches)
@@ -49,7 +81,7 @@ def gain_text(before: Sequence[ScanMatches], after: Sequence[ScanMatches]) -> st
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
     """The IoU of two index lists."""
-    shared = len(np.intersect1d(a, b))
+    shared = len(np.intersect1d(a, b, assume_unique=True))
     return shared / max(len(a) + len(b) - shared, 1)
 
 

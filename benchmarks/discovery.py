@@ -4,18 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from common import UPRIGHT, ap_text, gain_text, iou, true_masks
+from common import UPRIGHT, ap_text, gain_text, match_model, site_ious, trained_agent, true_masks
 
-import evobj
-from evobj.agents.ppo import Agent
 from evobj.checkpoints import load_checkpoint
 from evobj.data.datasets import Env, open_dataset
-from evobj.envs.batched import DiscoveryVectorEnv
 from evobj.envs.rules import SIDE, Rules
-from evobj.envs.sites import BANDS, Site
+from evobj.envs.sites import BANDS
 from evobj.inference.model import Model
-from evobj.metrics.ap import match_scan
-from evobj.ranks import pick_device
 from evobj.train.memory import MaskMemory, unpack
 
 
@@ -23,20 +18,10 @@ def gain(env: Env, data: Path, models: list[str], /) -> None:
     """Each model's AP, and its paired gain over each model before it."""
     dataset, results = open_dataset(env, data, "all", purpose="evaluate"), {}
     for name in models:
-        segmenter, matches = evobj.Segmenter.load(name), []
-        for i in range(len(dataset)):
-            found = segmenter.segment(dataset.scan(i).points, min_score=0, **UPRIGHT)
-            masks = [*map(found.indices, range(len(found)))]
-            matches.append(match_scan(masks, found.score, dataset.labels(i), segmenter.categories[0]))
+        matches = match_model(name, dataset)
         gains = "".join(f"; {gain_text(other, matches)} on {key}" for key, other in results.items())
         print(f"{name}: {ap_text(matches)}{gains}", flush=True)
         results[name] = matches
-
-
-def hits(site: Site, masks: list[np.ndarray], truth: list[np.ndarray]) -> np.ndarray:
-    """(masks, true objects) bool: which masks of site rows match which object at IoU 0.5."""
-    table = [[iou(own, true) > 0.5 for true in truth] for own in map(site.scan_indices, masks)]
-    return np.array(table, bool).reshape(len(masks), len(truth))
 
 
 def memory(env: Env, data: Path, run: Path, /, start: str = "chair") -> None:
@@ -46,7 +31,7 @@ def memory(env: Env, data: Path, run: Path, /, start: str = "chair") -> None:
     rules, covered, right = Rules.load(dataset, start, **UPRIGHT), [], []
     for i in range(len(dataset)):
         masks = [unpack(mask.rows) for mask in stored.scans[i].masks] if i in stored.scans else []
-        table = hits(rules.sites[i], masks, true_masks(dataset.labels(i), model.category))
+        table = site_ious(rules.sites[i], masks, true_masks(dataset.labels(i), model.category)) > 0.5
         covered, right = [*covered, *table.any(0)], [*right, *table.any(1)]
     print(f"coverage {np.mean(covered):.0%} of {len(covered)} true; precision {np.mean(right):.0%} of {len(right)}")
 
@@ -54,9 +39,7 @@ def memory(env: Env, data: Path, run: Path, /, start: str = "chair") -> None:
 def agent(env: Env, data: Path, run: Path, /) -> None:
     """Distinct true objects that each strategy finds with one scored crop a square metre of floor."""
     dataset, model, rng = open_dataset(env, data, "all", purpose="evaluate"), Model.open(run), np.random.default_rng(0)
-    rules = Rules.load(dataset, model, **UPRIGHT)
-    learner = Agent(DiscoveryVectorEnv(1, rules=rules), 8, 0.0, pick_device())
-    learner.restore(load_checkpoint(model.checkpoint("discovery"))["run"]["agent"])
+    learner, rules = trained_agent(model, dataset, 1)
     stay, totals = np.array([[SIDE * SIDE // 2, 0]]), dict.fromkeys(("agent", "random", "grid", "proposals", "true"), 0)
     for i in range(len(dataset)):
         site, truth = rules.sites[i], true_masks(dataset.labels(i), model.category)
@@ -79,7 +62,7 @@ def agent(env: Env, data: Path, run: Path, /) -> None:
                     action = rng.integers([[SIDE * SIDE, 3]])
                 if rules.step([episode], action)[0].ended:
                     episode = rules.start(i, rng)
-            totals[name] += int(hits(site, rules.history[i].masks, truth).any(0).sum())
+            totals[name] += int((site_ious(site, rules.history[i].masks, truth) > 0.5).any(0).sum())
     print(totals)
 
 

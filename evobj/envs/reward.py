@@ -84,21 +84,24 @@ class Judge:
         observed, paper = np.concatenate([np.zeros((2, 0)), *parts], 1)
         return {"observed": observed, "paper": paper}
 
+    @torch.inference_mode()
+    def redraw(self, candidates: Sequence[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Return B non-empty candidates (N, 3) as sampled, as completed and as reconstructed, each (B, points, 3)."""
+        observed = resample(candidates, self.completer.sizes.points).to(self.reconstructor.seeds.device)
+        completed = self.completer(observed).fine if self.complete else observed
+        count = min(self.reconstructor.sizes.points, completed.shape[1])
+        redrawn = self.reconstructor(completed.take_along_dim(farthest_points(completed, count)[..., None], 1))[0]
+        return observed, completed, redrawn
+
     def _gate(self, candidate: np.ndarray, quality: float) -> str:
         if len(candidate) < _FEWEST_POINTS or quality < MIN_QUALITY:
             return "no object"
         radius = np.hypot(*np.ptp(candidate[:, :2], axis=0)) / 2  # up to 1.42 times the true one
         return "" if 0.6 * self.limits.min_radius <= radius <= 1.6 * self.limits.max_radius else "wrong size"
 
-    @torch.inference_mode()
     def _errors(self, crops: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> np.ndarray:
-        device = self.reconstructor.seeds.device
-        observed = resample([crop[mask] for crop, mask in zip(crops, masks, strict=True)], self.completer.sizes.points)
-        others = torch.from_numpy(np.stack([*map(_surroundings, crops, masks)])).to(device)
-        observed = observed.to(device)
-        completed = self.completer(observed).fine if self.complete else observed
-        count = min(self.reconstructor.sizes.points, completed.shape[1])
-        redrawn = self.reconstructor(completed.take_along_dim(farthest_points(completed, count)[..., None], 1))[0]
+        observed, completed, redrawn = self.redraw([crop[mask] for crop, mask in zip(crops, masks, strict=True)])
+        others = torch.from_numpy(np.stack([*map(_surroundings, crops, masks)])).to(observed.device)
 
         # A redrawn point far from the candidate counts in full if the scan has a surface there that the mask left out.
         # If the scan has nothing there, the scanner may not have seen it.

@@ -152,7 +152,7 @@ def _renumber(order: np.ndarray, sums: np.ndarray, of_point: np.ndarray) -> np.n
 
 @parallel
 def _find_neighbours(keys: np.ndarray, table: np.ndarray) -> None:
-    """Walk the sorted keys beside a shifted copy, for the four vertical columns before a voxel's. The rest mirror them."""
+    """Walk the sorted keys beside a shifted copy, for four vertical columns around a voxel. Four mirror them."""
     for column in prange(4):
         row, one = 3 * np.int64(column), np.uint64(1)  # unsigned, so that numba does not check for negative indices
         shift, j = (row // 9 - 1) * (1 << _X) + (row // 3 % 3 - 1) * (1 << _Y) - 1, np.uint64(0)

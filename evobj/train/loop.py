@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ _EXPLORE, _ORDER, _SAMPLE, _EVOLVE, _REPLAY = range(10, 15)  # keep the random s
 _AVERAGING = 0.02  # how far each step moves the running average
 _WINDOW = 6  # the width of a real training example, in radii of the largest object
 
+Watch = Callable[[int, list[Step]], None]
+
 
 class Discovery:
     """The state of a run. Randomness is drawn from the seed and the epoch, so a checkpoint restores it too.
@@ -42,6 +45,7 @@ class Discovery:
         history: Each epoch's logged values.
         rounds: What each round of evolution did.
         samples: A few accepted and rejected candidates, for the report.
+        watch: Is shown the epoch's number and each rollout. A study measures there; the run learns nothing from it.
     """
 
     def __init__(
@@ -64,6 +68,7 @@ class Discovery:
         self.rules = Rules(sites, self.judge, settings.reward.superpoints)
         env = DiscoveryVectorEnv(self.settings.episodes, rules=self.rules)
         self.agent = Agent(env, self.settings.steps, self.settings.policy_learning_rate, device)
+        self.watch: Watch = lambda epoch, rollout: None
         self.memory, self.candidates = MaskMemory(), list[Candidate]()
         self.epoch, self.offered, self.outcomes = 0, 0, Counter[str]()
         self.history, self.rounds = list[dict[str, float]](), list[dict[str, Any]]()
@@ -77,6 +82,7 @@ class Discovery:
         for batch, scans in enumerate(self._batches()):
             rng = seeded(self.seed, _EXPLORE, self.epoch, batch)
             rollout, diagnostics = self.agent.explore(scans, rng)
+            self.watch(self.epoch, rollout)
             steps += self._remember(rollout, batch)
             for group, values in (("ppo", diagnostics), ("segmenter", self._teach(scans, rng))):
                 for name, value in values.items():
@@ -116,11 +122,11 @@ class Discovery:
 
     def _remember(self, rollout: list[Step], batch: int) -> Counter[str]:
         """Add every rank's findings to this rank's memory and candidates, and return their counts of results."""
-        outlines = [(step, trusted_outline(step)) for step in rollout if step.result == "new"]
-        fresh = [Candidate.of(step, outline) for step, outline in outlines if outline is not None]
+        outlines = [(step, trusted_outline(step)) for step in rollout]
+        fresh = [Candidate.of(step, rows) for step, rows in outlines if rows is not None and step.result == "new"]
         counts = Counter(step.result for step in rollout) + Counter(episodes=sum(step.ended for step in rollout))
         mine = (
-            learned_from(rollout, self.judge, self.rules.superpoints),
+            learned_from(outlines, self.judge, self.rules.superpoints),
             fresh,
             counts,
             Counter(step.verdict.outcome for step in rollout),

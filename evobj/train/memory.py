@@ -65,18 +65,18 @@ def trusted_outline(step: Step) -> np.ndarray | None:
     return mask if step.verdict.quality >= _SURE and site.belief[mask].mean() < 0.1 else None
 
 
-def learned_from(steps: Sequence[Step], judge: Judge, snapped: bool) -> dict[int, Knowledge]:
-    """What a rollout's steps show about each scan. Masks that were `snapped` to superpoints are kept as they are.
+def learned_from(steps: Sequence[tuple[Step, np.ndarray | None]], judge: Judge, snapped: bool) -> dict[int, Knowledge]:
+    """What steps with their trusted outlines show about each scan. Masks `snapped` to superpoints stay as they are.
 
     A point is background only where the discerner and the frozen segmenter both see nothing, and where the discerner
     had reason to look: beside an accepted mask, or at the centre of a crop that it firmly rejected.
     """
-    news: dict[int, Knowledge] = {step.scan: Knowledge() for step in steps}
+    news: dict[int, Knowledge] = {step.scan: Knowledge() for step, _ in steps}
     background: dict[int, list[np.ndarray]] = {scan: [np.zeros(0, int)] for scan in news}
-    for step in steps:
+    for step, outline in steps:
         verdict = step.verdict
         clear = (verdict.chance < 0.2) & (step.site.belief[step.rows] < 0.1)
-        if (outline := trusted_outline(step)) is not None:
+        if outline is not None:
             (x, y), outline = step.site.points[outline, :2].mean(0).tolist(), step.mask if snapped else outline
             news[step.scan].masks.append(Stored(pack(outline), x, y, verdict.quality, verdict.error))
             background[step.scan].append(step.rows[clear])

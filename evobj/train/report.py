@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evobj.draw.picture import draw_room, sheet
+from evobj.errors import UserError
 from evobj.files import atomic, write_json
 from evobj.train.loop import Discovery
 
@@ -16,6 +17,10 @@ _ADVICE = {
     "error too high": "The reconstructor did not recognise them: pretrain with more similar shapes, or raise "
     "threshold under [reward].",
 }
+
+
+class NothingAccepted(UserError):
+    """A run has accepted no candidate."""
 
 
 def why_nothing(run: Discovery) -> str:

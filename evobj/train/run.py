@@ -15,14 +15,20 @@ from evobj.inference.model import STAGES, Model, library_of
 from evobj.pretrain.finish import set_calibration
 from evobj.pretrain.monitor import Monitor, say
 from evobj.settings import Settings, plain
-from evobj.train.loop import Discovery
-from evobj.train.report import why_nothing, write_report
+from evobj.train.loop import Discovery, Watch
+from evobj.train.report import NothingAccepted, why_nothing, write_report
 
 _SIMULATED_ROOMS = 100
 
 
 def run_discovery(
-    start: Model, dataset: Dataset | None, out: Path, settings: Settings, options: dict[str, Any], device_name: str
+    start: Model,
+    dataset: Dataset | None,
+    out: Path,
+    settings: Settings,
+    options: dict[str, Any],
+    device_name: str,
+    watch: Watch | None = None,
 ) -> Model:
     """Run or resume discovery in `out`, and return the model that it ends as.
 
@@ -33,6 +39,7 @@ def run_discovery(
         settings: The recipe. The networks' sizes are those of `start`.
         options: "seed", "up" and "units", and "shapes" if the model's meshes have moved.
         device_name: As `--device` takes it.
+        watch: See `Discovery.watch`.
     """
     device, plan = ranks.pick_device(device_name), settings.discovery
     shapes = start.shapes["options"] | ({"shapes": options["shapes"]} if options.get("shapes") else {})
@@ -66,6 +73,7 @@ def run_discovery(
 
         sites = Sites(scans, start.load("segmenter", device), plan.cached_scans, options["up"], options["units"], skip)
         run = Discovery(start, sites, library, settings, options["seed"], device)
+        run.watch = watch or run.watch
         if state:
             run.restore(state["run"])
             state.clear()
@@ -81,7 +89,7 @@ def run_discovery(
                 if due and run.outcomes["accepted"] and not ranks.rank():
                     save_checkpoint(path, {"defined": defined, "run": run.state()})
         if not run.outcomes["accepted"]:
-            raise UserError(why_nothing(run))
+            raise NothingAccepted(why_nothing(run))
         final = run.guard_segmenter()
         if not ranks.rank():
             _store(run, start, model, defined)

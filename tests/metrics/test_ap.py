@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evobj.errors import UserError
-from evobj.metrics.ap import interval, match_scan, summarize
+from evobj.metrics.ap import gain_interval, interval, match_scan, summarize
 from evobj.metrics.classes import SCANNET20
 from evobj.metrics.labels import Labels
 
@@ -152,6 +152,13 @@ def test_interval_is_the_binomial_one_and_repeats():
     low, high = interval(rooms(100))
     assert (low.ap, high.ap) == pytest.approx((40, 60), abs=1.5)
     assert interval(rooms(100)) == (low, high)
+
+
+def test_a_gain_is_paired():
+    before = rooms(100)
+    assert [end.ap for end in gain_interval(before, before)] == [0, 0]
+    low, high = gain_interval(before, [before[1]] * 20 + before[20:])  # ten more chairs are found
+    assert (low.ap, high.ap) == pytest.approx((4.5, 16), abs=1.5)
 
 
 def test_rescans_of_a_room_do_not_narrow_the_interval():
