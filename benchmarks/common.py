@@ -18,7 +18,7 @@ from evobj.envs.rules import Rules
 from evobj.envs.sites import Site
 from evobj.inference.model import Model
 from evobj.inference.rooms import Rooms
-from evobj.metrics.ap import ScanMatches, gain_interval, interval, match_scan, summarize
+from evobj.metrics.ap import ScanMatches, gain_interval, index_iou, interval, match_scan, summarize
 from evobj.metrics.labels import Labels
 from evobj.ranks import pick_device
 
@@ -63,7 +63,7 @@ def trained_agent(run: Model, dataset: Dataset, episodes: int) -> tuple[Agent, R
 
 def site_ious(site: Site, masks: Sequence[np.ndarray], truth: Sequence[np.ndarray]) -> np.ndarray:
     """The IoU (masks, true objects) of masks of a site's rows with true index lists."""
-    table = [[iou(own, true) for true in truth] for own in map(site.scan_indices, masks)]
+    table = [[index_iou(own, true) for true in truth] for own in map(site.scan_indices, masks)]
     return np.array(table).reshape(len(masks), len(truth))
 
 
@@ -77,12 +77,6 @@ def gain_text(before: Sequence[ScanMatches], after: Sequence[ScanMatches]) -> st
     """The change in AP, with a 95% interval from drawing the same rooms for both."""
     low, high = gain_interval(before, after)
     return f"{summarize(after).ap - summarize(before).ap:+.1f} ({low.ap:+.1f} to {high.ap:+.1f})"
-
-
-def iou(a: np.ndarray, b: np.ndarray) -> float:
-    """The IoU of two index lists."""
-    shared = len(np.intersect1d(a, b, assume_unique=True))
-    return shared / max(len(a) + len(b) - shared, 1)
 
 
 def true_masks(labels: Labels, category: str) -> list[np.ndarray]:

@@ -1,16 +1,17 @@
 """What refinement does to true, rough and classical masks: python benchmarks/refinement.py DATA (needs Open3D)"""
 
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import open3d
 import tyro
-from common import UPRIGHT, ap_text, gain_text, iou, real_rooms, true_masks
+from classical import clusters
+from common import UPRIGHT, ap_text, gain_text, real_rooms, true_masks
 from scipy.spatial import KDTree
 
 import evobj
-from evobj.metrics.ap import match_scan
+from evobj.metrics.ap import index_iou, match_scan
 
 
 def rough(points: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -30,16 +31,8 @@ def rough(points: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.
 
 
 def classical(points: np.ndarray) -> tuple[list[np.ndarray], list[float]]:
-    """Remove large planes with RANSAC, cluster with DBSCAN, and score clusters by how near a chair's size they are."""
-    open3d.utility.random.seed(0)
-    cloud, left = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)), np.arange(len(points))
-    for _ in range(8):
-        plane = cloud.segment_plane(0.03, 3, 200)[1]
-        if len(plane) < 0.03 * len(points) or len(left) - len(plane) < 100:
-            break
-        cloud, left = cloud.select_by_index(plane, invert=True), np.delete(left, plane)
-    cluster = np.array(cloud.cluster_dbscan(0.08, 5))
-    masks = [mask for k in range(cluster.max() + 1) if len(mask := left[cluster == k]) >= 100]
+    """The classical pipeline's masks, scored by how near a chair's size they are."""
+    masks = clusters(points, thickness=0.03, planes=8, gap=0.08)
     return masks, [float(np.exp(-np.abs(np.ptp(points[mask], axis=0) - [0.65, 0.65, 0.8]).sum())) for mask in masks]
 
 
@@ -47,7 +40,7 @@ def main(data: Path, /, model: str = "chair") -> None:
     """Input scores are kept throughout."""
     refiner, rng = evobj.Refiner.load(model), np.random.default_rng(0)
     matches = {name: ([], []) for name in ("rough", "classical")}
-    kept, untouched, seconds, count = [], [], 0.0, 0
+    kept, untouched, seconds, counts = [], [], Counter(), Counter()
     for room in (room for rooms in real_rooms(data).values() for room in rooms):
         truth, targets = true_masks(room.labels, "chair"), room.labels.targets("chair")
         others = [mask for mask in room.labels.members if (targets[mask] < 0).all()]
@@ -55,17 +48,17 @@ def main(data: Path, /, model: str = "chair") -> None:
         for name, (masks, scores) in (inputs | {"classical": classical(room.points)}).items():
             start = time.perf_counter()
             found = refiner.refine(room.points, masks, scores, **UPRIGHT)
-            if name == "rough" and masks:
-                seconds, count = seconds + time.perf_counter() - start, count + len(masks)
+            seconds[name] += (time.perf_counter() - start) * bool(masks)
+            counts[name] += len(masks)
             for result, indices in zip(matches[name], (masks, [*map(found.indices, range(len(found)))]), strict=True):
                 result.append(match_scan(indices, scores, room.labels))
         found = refiner.refine(room.points, truth + others, **UPRIGHT)
-        kept += [iou(mask, found.indices(k)) for k, mask in enumerate(truth)]
+        kept += [index_iou(mask, found.indices(k)) for k, mask in enumerate(truth)]
         untouched += [np.array_equal(mask, found.indices(len(truth) + k)) for k, mask in enumerate(others)]
     for name, (before, after) in matches.items():
         print(f"{name}: {ap_text(before)}; refined: {ap_text(after)}; gain {gain_text(before, after)}")
+        print(f"  {1000 * seconds[name] / counts[name]:.1f} ms a mask, with the scan's frame")
     print(f"true masks keep IoU {np.mean(kept):.3f}; {sum(untouched)} of {len(untouched)} other masks are unchanged")
-    print(f"{1000 * seconds / count:.1f} ms a rough mask, with the scan's frame")
 
 
 if __name__ == "__main__":

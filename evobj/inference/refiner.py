@@ -1,5 +1,6 @@
 """Clean up another segmenter's masks."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,31 @@ from evobj.geometry.voxels import voxelize
 from evobj.inference.found import Found
 from evobj.inference.model import Model
 from evobj.inference.rooms import Rooms, Units, Up, as_points
+from evobj.inference.search import cells_for, find_objects
 from evobj.inference.tiling import Cells
+from evobj.metrics.ap import index_iou
 from evobj.ranks import pick_device
 
 _TURNS = (0.0, 2.4)
+_VIEWS = 2
 _FEWEST_POINTS = 20
 _KNOWN_QUALITY, _KNOWN_OVERLAP = 0.4, 0.15
-_ALREADY_GOOD, _CLOSE, _DUPLICATE = 0.9, 0.7, 0.6  # IoU
+_ALREADY_GOOD, _CLOSE, _DUPLICATE, _FAR = 0.9, 0.7, 0.6, 0.5  # IoU
 
 
 class Refiner:
     """Gives each mask to the discerner as a hint, and takes the object that it marks.
+
+    A mask that is far from that object misleads as a hint. It becomes the segmenter's object there, if there is one.
 
     Attributes:
         identity: The model's name, category and digest.
     """
 
     def __init__(self, model: Model, device: torch.device) -> None:
-        self.identity = [model.identity("discerner")]
+        whole = model.holder("segmenter")  # a model that is still being pretrained may have none
+        self.identity = [model.identity("discerner", *["segmenter"] * bool(whole))]
+        self._segmenter, self._min_score = whole and model.load("segmenter", device), model.min_score
         self._category, self._limits, self._net = model.category, model.limits, model.load("discerner", device)
 
     @classmethod
@@ -62,6 +70,13 @@ class Refiner:
         rooms = Rooms.of(points, up, units, surface)
         cells = Cells(rooms.local, rooms.storey, self._limits.max_radius, self._limits.top)
         answers = [self._refine(rooms, cells, mask) for mask in given.indices]
+        doubtful = [
+            k
+            for k, (mask, (new, quality)) in enumerate(zip(given.indices, answers, strict=True))
+            if self._segmenter and (not quality or index_iou(mask, new[new < rooms.count]) < _FAR)
+        ]
+        for k, answer in self._segment_near(rooms, cells, {k: given.indices[k] for k in doubtful}):
+            answers[k] = answer
         refined, quality = [mask for mask, _ in answers], np.array([quality for _, quality in answers])
         score = quality if given.scores is None else np.asarray(given.scores)
         own = [mask[mask < rooms.count] for mask in refined]
@@ -75,11 +90,9 @@ class Refiner:
 
     def _refine(self, rooms: Rooms, cells: Cells, mask: np.ndarray) -> tuple[np.ndarray, float]:
         """Return a mask's ascending indices into `rooms.local` and its quality, which is 0 for an unknown thing."""
-        radius, valid = 1.2 * self._limits.max_radius, mask[rooms.storey[mask] >= 0]
-        if len(valid) < _FEWEST_POINTS:
+        radius, (storey, own) = 1.2 * self._limits.max_radius, _place(rooms, mask)
+        if len(own) < _FEWEST_POINTS:
             return mask, 0.0
-        storey = int(np.bincount(rooms.storey[valid]).argmax())
-        own = rooms.local[valid[rooms.storey[valid] == storey]]
         raised = own[own[:, 2] > 0.1 * self._limits.min_height]
         axis = np.median((raised if len(raised) else own)[:, :2], axis=0)
         for _ in range(2):  # a mask that is cut short or spills over is off centre, so look again from the object's
@@ -103,6 +116,31 @@ class Refiner:
         clearly_wrong = (given & (chance < 0.02)).any() or given.sum() < len(mask)
         return (mask if iou > _ALREADY_GOOD and not clearly_wrong else index[marked]), quality
 
+    def _segment_near(
+        self, rooms: Rooms, cells: Cells, masks: dict[int, np.ndarray]
+    ) -> Iterator[tuple[int, tuple[np.ndarray, float]]]:
+        """Segment the masks' surroundings once. Yields the key of each mask that has an object, with that answer."""
+        storeys = np.full_like(rooms.storey, -1)  # of the points to look at
+        for mask in masks.values():
+            storey, own = _place(rooms, mask)
+            low = own[own[:, 2] <= self._limits.top, :2]
+            if len(low) >= max(_FEWEST_POINTS, _KNOWN_OVERLAP * len(mask)):
+                reach = np.ptp(low, axis=0).max() / 2 + 0.5 * self._limits.max_radius
+                storeys[cells.around(storey, (low.min(0) + low.max(0)) / 2, reach)] = storey
+        if storeys.max(initial=-1) < 0:
+            return
+        found = find_objects(self._segmenter, rooms.local, cells_for(self._segmenter, rooms.local, storeys), _VIEWS)
+        found, number = [item for item in found if item.score >= self._min_score], np.zeros(len(storeys), np.int32)
+        for k, item in enumerate(found):
+            number[item.index] = k + 1
+        sizes = np.bincount(number[: rooms.count], minlength=len(found) + 1)[1:]
+        for key, mask in masks.items() if found else ():
+            shared = np.bincount(number[mask], minlength=len(found) + 1)[1:]
+            iou = shared / np.maximum(len(mask) + sizes - shared, 1)
+            if iou.max() >= _KNOWN_OVERLAP:
+                best = found[iou.argmax()]
+                yield key, (mask if iou.max() > _ALREADY_GOOD else best.index, best.score)
+
     def _discern(self, crop: np.ndarray, given: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, float]:
         """Each point's foreground probability, and the quality, averaged over turns of the crop."""
         atoms = voxelize(crop, self._net.voxel / 2)
@@ -111,6 +149,12 @@ class Refiner:
             [atoms.centroids @ turn_about_z(a) for a in _TURNS], [hint] * len(_TURNS)
         )
         return np.mean(chances, 0)[atoms.of_point], float(qualities.mean())
+
+
+def _place(rooms: Rooms, mask: np.ndarray) -> tuple[int, np.ndarray]:
+    """The storey that holds most of a mask, and the mask's local points (n, 3) there."""
+    storey = int(np.bincount(rooms.storey[mask] + 1, minlength=2)[1:].argmax())
+    return storey, rooms.local[mask[rooms.storey[mask] == storey]]
 
 
 def _duplicates(masks: list[np.ndarray], order: np.ndarray, count: int) -> np.ndarray:

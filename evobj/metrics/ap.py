@@ -49,6 +49,12 @@ class Summary(NamedTuple):
     f1: float
 
 
+def index_iou(a: np.ndarray, b: np.ndarray) -> float:
+    """The IoU of two lists of distinct indices."""
+    shared = len(np.intersect1d(a, b, assume_unique=True))
+    return shared / max(len(a) + len(b) - shared, 1)
+
+
 def match_scan(
     indices: Sequence[np.ndarray],
     scores: np.ndarray | Sequence[float] | None,

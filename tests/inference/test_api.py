@@ -116,6 +116,17 @@ def test_mistakes_get_messages(segmenter, tmp_path):
         evobj.Segmenter.load(copy)
 
 
+def test_a_cluster_of_several_things_becomes_its_chair(refiner, furnished, monkeypatch):
+    """The mask's middle lies between its parts, where the discerner sees nothing."""
+    room = furnished[0]
+    points, chair = room.points, room.instance == np.bincount(room.instance + 1)[1:].argmax()
+    distance = np.linalg.norm(points[:, :2] - points[chair, :2].mean(0), axis=1) * (room.thing < 0)
+    cluster = chair | (distance >= np.sort(distance)[-2 * chair.sum()])
+    assert iou(refiner.refine(points, [cluster]).mask(0), chair) > 0.85
+    monkeypatch.setattr(refiner, "_segmenter", None)
+    assert refiner.refine(points, [cluster]).status == ("unchanged",)
+
+
 def test_refinement_mends_chairs_and_leaves_other_things(refiner, furnished):
     room, rng = furnished[0], np.random.default_rng(0)
     points, chair = room.points, room.instance == np.bincount(room.instance + 1)[1:].argmax()

@@ -35,6 +35,7 @@ def test_one_stage_makes_a_model_that_borrows_the_rest(capsys, chair_model):
     model = Model.open("models/chair")
     assert list(model.networks) == ["discerner"] and model.networks["discerner"]["origin"]["steps"] == 4
     assert model.digest("segmenter") == chair_model.digest("segmenter")
+    assert model.digest("segmenter") in model.networks["discerner"]["origin"]["from"]
     assert (
         model.calibration["digest"].startswith(model.digest("discerner")) and model.min_score == chair_model.min_score
     )
@@ -71,6 +72,14 @@ def test_stages_add_up_for_a_category_that_is_not_shipped(capsys):
     model = Model.open("my sofa")
     assert model.category == "sofa" and len(model.networks) == 4 and model.calibration
     assert "segmenter" in model.networks["discerner"]["origin"]["from"]
+
+
+def test_single_objects_are_other_data_than_rooms(tmp_path, capsys):
+    assert pretrain("complete", "--out", "rooms", "--steps", "2") == 0
+    (tmp_path / "quick.toml").write_text(RECIPE + "simulation.single_objects = true\n")
+    assert pretrain("complete", "--out", "single", "--steps", "2") == 0
+    assert Model.open("single").digest("completer") != Model.open("rooms").digest("completer")
+    assert pretrain("complete", "--out", "rooms") == 1 and "single_objects is new" in capsys.readouterr().err
 
 
 def test_other_runs_and_other_files_are_refused(capsys, tmp_path):

@@ -11,6 +11,9 @@ from evobj.data.read import read_scan
 from evobj.simulate.__main__ import main
 from evobj.simulate.camera import outer_surface
 from evobj.simulate.dice import Dice
+from evobj.simulate.generators import FAMILIES
+from evobj.simulate.library import Library
+from evobj.simulate.rooms import make_room
 from evobj.simulate.single import partly_seen
 from evobj.simulate.six_class import make_six_class
 from evobj.simulate.six_shapes import SYNSETS, Shapes
@@ -65,6 +68,17 @@ def test_the_splits_share_no_shape(shapenet, monkeypatch):
     for split in ("train", "test"):
         make_six_class(Shapes.load(split), (0, 0))
     assert len({mesh.vertices.tobytes() for mesh in drawn}) == len(drawn) >= 8
+
+
+def test_pretraining_rooms_hold_the_six_classes_and_no_test_shape(shapenet):
+    library = Library.load("six-class")
+    assert not {FAMILIES[key].kind for key in library.families} & SYNSETS.keys()
+    rooms = [make_room(library, seed, top=library.limits.top) for seed in range(6)]
+    sides = [np.ptp(shape, axis=0).max() for room in rooms for shape in room.shapes]
+    assert len(sides) > 18 and min(sides) > 0.65 and max(sides) < 1.5
+    own = Library.load("six-class", shapenet)
+    assert own.six.files == Shapes.load("train", shapenet).files and own.source["meshes"]["rifle"] == 4
+    assert own.source["digest"] != Library.load("six-class", shapenet, up="+z").source["digest"]
 
 
 def test_the_command_stands_shapenet_meshes_upright(shapenet, tmp_path):
