@@ -10,7 +10,7 @@ from evobj.data.datasets import open_dataset
 from evobj.metrics.ap import match_scan
 
 
-def main(data: Path, models: list[str], /, gap: float = 0.1) -> None:
+def main(data: Path, models: list[str], /, gap: float = 0.08) -> None:
     """The baseline knows that there are five thin planes. `gap` is its best cluster distance in the training scenes."""
     scenes, before = open_dataset("simulated", data, "test", purpose="evaluate"), []
     for i in range(len(scenes)):
