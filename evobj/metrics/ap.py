@@ -49,6 +49,12 @@ class Summary(NamedTuple):
     f1: float
 
 
+def index_iou(a: np.ndarray, b: np.ndarray) -> float:
+    """The IoU of two lists of distinct indices."""
+    shared = len(np.intersect1d(a, b, assume_unique=True))
+    return shared / max(len(a) + len(b) - shared, 1)
+
+
 def match_scan(
     indices: Sequence[np.ndarray],
     scores: np.ndarray | Sequence[float] | None,
@@ -118,6 +124,13 @@ def interval(
     """
     draws = resample([scan.room for scan in matches], resamples, seed)
     low, high = percentiles(_weighted_scores(matches, draws, min_score), level).tolist()
+    return Summary(*low), Summary(*high)
+
+
+def gain_interval(before: Sequence[ScanMatches], after: Sequence[ScanMatches]) -> tuple[Summary, Summary]:
+    """As `interval`, for the change between two results on the same scans. Each resample serves both."""
+    draws = resample([scan.room for scan in before])
+    low, high = percentiles(_weighted_scores(after, draws, -np.inf) - _weighted_scores(before, draws, -np.inf)).tolist()
     return Summary(*low), Summary(*high)
 
 
