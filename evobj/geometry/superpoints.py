@@ -17,7 +17,8 @@ def superpoints(points: np.ndarray) -> np.ndarray:
     a, b = np.arange(len(points)).repeat(6), near[:, 1:7].ravel()
     bend = 1 - np.abs((normals[a] * normals[b]).sum(1), dtype=np.float64)
     order = np.argsort(bend, kind="stable")
-    return np.unique(_merge(a[order], b[order], bend[order], len(points)), return_inverse=True)[1]
+    root = _merge(a[order], b[order], bend[order], len(points), _COARSENESS, _SMALLEST)
+    return np.unique(root, return_inverse=True)[1]
 
 
 def snap(mask: np.ndarray, patch: np.ndarray) -> np.ndarray:
@@ -35,15 +36,15 @@ def _root(parent: np.ndarray, i: int) -> int:
 
 
 @serial
-def _merge(a: np.ndarray, b: np.ndarray, bend: np.ndarray, count: int) -> np.ndarray:
-    parent, size, allowed = np.arange(count), np.ones(count), np.full(count, _COARSENESS)
+def _merge(a: np.ndarray, b: np.ndarray, bend: np.ndarray, count: int, coarseness: float, smallest: int) -> np.ndarray:
+    parent, size, allowed = np.arange(count), np.ones(count), np.full(count, coarseness)
     for absorb_small in (False, True):
         for edge in range(len(a)):
             p, q = _root(parent, a[edge]), _root(parent, b[edge])
-            joins = min(size[p], size[q]) < _SMALLEST if absorb_small else bend[edge] <= min(allowed[p], allowed[q])
+            joins = min(size[p], size[q]) < smallest if absorb_small else bend[edge] <= min(allowed[p], allowed[q])
             if p != q and joins:
                 parent[q], size[p] = p, size[p] + size[q]
-                allowed[p] = bend[edge] + _COARSENESS / size[p]
+                allowed[p] = bend[edge] + coarseness / size[p]
     for i in range(count):
         parent[i] = _root(parent, i)
     return parent
