@@ -134,3 +134,6 @@ def test_the_folder_takes_another_scan_and_knows_its_own_files():
     now = Path("results/objects.csv").read_text().splitlines()
     assert now[: len(rows)] == rows and now[-1].startswith("second,")
     assert segment.main(f"scans/room.ply {options}".split()) == 0  # its own earlier result needs no --overwrite
+    shutil.copy("scans/room.ply", "rough.ply")
+    assert refine.main(f"rough.ply --masks masks.npz --model model --out results {UPRIGHT}".split()) == 0
+    assert refine.main(f"rough.ply --masks masks.npz --model run --out results {UPRIGHT}".split()) == 1

@@ -69,9 +69,8 @@ class ResultsFolder:
         earlier = read_record(path)
         ours = [path, *_intact_files(path, earlier)] if earlier else []
         if not self.overwrite:
-            for what, value in _made_from(source).items():
-                if earlier and _made_from(earlier)[what] != value:
-                    raise UserError(f"{path} is the result of {what}. {_REMEDY}")
+            if earlier and (what := _difference(earlier, source)):
+                raise UserError(f"{path} is the result of {what}. {_REMEDY}")
             owned = set(map(_identity, ours))
             for file in targets:
                 if _identity(file) not in owned:
@@ -149,13 +148,17 @@ def _scannet_name(name: str) -> str:
     return name.removesuffix("_vh_clean_2")
 
 
-def _made_from(record: Record) -> Record:
-    return {
-        "another scan": record["scan"]["digest"],
-        "another command": record["command"],
-        "another model": sorted(model["digest"] for model in record["models"]),
-        "other masks": record.get("masks", {}).get("digest"),
+def _difference(earlier: Record, source: Record) -> str | None:
+    """What else an earlier result was made from, if anything."""
+    # A model's digest joins those of the networks used, and stored results of `refine` may name only the first.
+    old, new = (sorted(f"{model['digest']}-" for model in record["models"]) for record in (earlier, source))
+    same = {
+        "another scan": earlier["scan"]["digest"] == source["scan"]["digest"],
+        "another command": earlier["command"] == source["command"],
+        "another model": len(old) == len(new) and all(map(str.startswith, new, old)),
+        "other masks": earlier.get("masks", {}).get("digest") == source.get("masks", {}).get("digest"),
     }
+    return next((what for what, equal in same.items() if not equal), None)
 
 
 def _intact_files(path: Path, record: Record) -> list[Path]:
