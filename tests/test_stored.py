@@ -99,6 +99,30 @@ def test_discovery_resumes_and_extends(capsys):
     assert after["history"][:-1] == before["history"] and after["rounds"][:-1] == before["rounds"]
 
 
+def test_discovery_goes_on_after_its_start_got_newer_weights(capsys):
+    line = f"--env folder --data scans --model model --config tiny.toml --out run --epochs 4 {UPRIGHT}".split()
+    model, before = Model.open("model"), load_checkpoint(Path("run/checkpoints/discovery.safetensors"))["run"]
+    released = model.digest("segmenter")
+    model.store("segmenter", Model.open("run").load("segmenter", CPU), {})
+    model.save()
+    assert train(line) == 1 and "model was" in capsys.readouterr().err
+    model.networks["segmenter"]["replaces"] = [released]
+    model.save()
+    assert train(line) == 0 and "Resuming after epoch 3" in capsys.readouterr().out
+    assert load_checkpoint(Path("run/checkpoints/discovery.safetensors"))["run"]["history"][:-1] == before["history"]
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("chair", "9ff8dab07efc-e2fffdb55250-bba8cf466d7f-731216369778"),
+        ("table", "26c475b3f9a5-df7f26d71787-4c5721512641-6c3466470efd"),
+    ],
+)
+def test_shipped_models_answer_to_their_released_digests(name, digest):
+    assert Model.open(name).answers_to(digest) and not Model.open(name).answers_to(digest[::-1])
+
+
 @pytest.mark.parametrize("name", ["room", "rough"])
 def test_a_result_is_read_whole_and_viewed(name):
     result = read_result(f"results/{name}.json")

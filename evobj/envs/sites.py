@@ -15,6 +15,7 @@ from evobj.data.scan import Scan
 from evobj.errors import UserError
 from evobj.geometry.superpoints import superpoints
 from evobj.geometry.voxels import voxelize
+from evobj.inference.results_command import scan_options
 from evobj.inference.rooms import Rooms, Units, Up, as_points
 from evobj.inference.search import find_in_room
 from evobj.models.mask_transformer import MaskTransformer
@@ -172,8 +173,7 @@ class Sites:
     def _prepare(self, index: int) -> Site:
         try:
             scan = self.scans.read(index)
-            up, units = scan.up if self.up is None else self.up, scan.units if self.units is None else self.units
-            return Site.of(Rooms.of(scan.points, up, units, scan.surface), self.segmenter)
+            return Site.of(Rooms.of(scan.points, **scan_options(scan, self.up, self.units)), self.segmenter)
         except UserError as error:
             problem = UserError(f"{self.scans.names[index]}: {error}")
             if self.skip is None:

@@ -13,7 +13,6 @@ from evobj.geometry.kernels import parallel, serial
 _Y, _X, _CLOUD = 15, 33, 51  # where each field starts; z starts at bit 0
 _HALF_XY, _HALF_Z = 1 << 17, 1 << 14
 _LOW_BITS = 1 | 1 << _Y | 1 << _X
-MAX_CLOUDS = 1 << (63 - _CLOUD)
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def voxelize(points: np.ndarray, size: float, cloud: np.ndarray | None = None) -
     Args:
         points: Finite, and within 130,000 voxels of the origin (16,000 in z); others are left out.
         size: The side of a voxel.
-        cloud: (N,) the cloud that each point belongs to, below `MAX_CLOUDS`. Negative leaves the point out.
+        cloud: (N,) the cloud that each point belongs to, below 4,096. Negative leaves the point out.
     """
     cloud = np.zeros(len(points), np.int16) if cloud is None else cloud.astype(np.int16, copy=False)
     keys, sums, of_point = _gather(np.ascontiguousarray(points, np.float32), cloud, 1 / size)

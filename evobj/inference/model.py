@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +40,9 @@ class Model:
         limits: The sizes of that kind.
         sizes: Each of the four networks' settings, whether it has that network or not. Or SPAIR3D's alone.
         shapes: What it was pretrained on: "source" describes the shapes, and "options" finds them again.
-        networks: For each network that it has, the file's "digest" and the "origin" of the weights; and
-            "limits" if it was taken over from a model with other ones.
+        networks: For each network that it has, the file's "digest" and the "origin" of the weights;
+            "limits" if it was taken over from a model with other ones; and in a shipped model, the digests of the
+            released weights that it "replaces".
         min_score: The score with the best F1 in simulated rooms.
         calibration: The reward's thresholds, and the digests of the networks that they hold for.
     """
@@ -98,6 +100,12 @@ class Model:
     def digest(self, *networks: str) -> str:
         """What identifies the weights of these networks."""
         return "-".join(self._require(network).networks[network]["digest"] for network in networks)
+
+    def answers_to(self, digest: str) -> bool:
+        """Whether this is, or in an earlier release was, the digest of its four networks."""
+        entries = [self._require(network).networks[network] for network in STAGES]
+        names = [[entry["digest"], *entry.get("replaces", ())] for entry in entries]
+        return digest in map("-".join, product(*names))
 
     def identity(self, *networks: str) -> dict[str, str]:
         """The name, category and digest that results record."""

@@ -35,9 +35,10 @@ class Refiner:
     """
 
     def __init__(self, model: Model, device: torch.device) -> None:
-        whole = model.holder("segmenter")  # a model that is still being pretrained may have none
-        self.identity = [model.identity("discerner", *["segmenter"] * bool(whole))]
-        self._segmenter, self._min_score = whole and model.load("segmenter", device), model.min_score
+        both = model.holder("segmenter") is not None  # a model that is still being pretrained may have none
+        self.identity = [model.identity("discerner", "segmenter") if both else model.identity("discerner")]
+        self._segmenter: Any = model.load("segmenter", device) if both else None
+        self._min_score = model.min_score
         self._category, self._limits, self._net = model.category, model.limits, model.load("discerner", device)
 
     @classmethod

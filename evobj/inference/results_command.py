@@ -56,7 +56,7 @@ def scans_in(path: Path) -> list[Path]:
     return scans
 
 
-def scan_options(scan: Scan, up: str | None, units: str | None) -> dict[str, Any]:
+def scan_options(scan: Scan, up: Any, units: Any) -> dict[str, Any]:
     """Keywords for `Segmenter.segment` and `Refiner.refine`. An option beats what the file declares."""
     return {
         "up": scan.up if up is None else up,

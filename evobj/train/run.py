@@ -58,9 +58,15 @@ def run_discovery(
             "ranks": ranks.count(),
             **{name: options[name] for name in ("seed", "up", "units")},
         }
-        path, state = model.checkpoint("discovery"), None
+        path, state, renewed = model.checkpoint("discovery"), None, False
         if path.exists():
             state = load_checkpoint(path)
+            began = state["defined"]["model"]
+            if renewed := began != defined["model"] and start.answers_to(began):
+                say(
+                    f"This release has newer weights of {start.folder.name}. The run keeps the networks that it trains."
+                )
+                defined["model"] = began
             check_unchanged(out, state["defined"], defined)
         else:
             check_empty(out, besides="logs")
@@ -77,6 +83,8 @@ def run_discovery(
         if state:
             run.restore(state["run"])
             state.clear()
+            if renewed:  # the start that the guard compares with is gone
+                run.first_checks = run.check_segmenter()
             say(f"Resuming after epoch {run.epoch}." if run.epoch < plan.epochs else "More --epochs extends this run.")
         ranks.gather(None)  # every rank has looked at the folder before anything is written to it
 
