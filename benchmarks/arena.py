@@ -20,11 +20,13 @@ from evobj.pretrain.trainer import seeded
 from evobj.ranks import pick_device
 from evobj.settings import Settings, plain, updated
 from evobj.simulate.__main__ import rooms
+from evobj.simulate.generators import FAMILIES
 from evobj.train.report import NothingAccepted
 from evobj.train.run import run_discovery
 
 _GAP = {"scanner": "laser", "without": ["office"]}  # what the start is pretrained on
-_BEYOND = "tablet"  # the scanner of the rooms, which have all families of chairs
+_OTHERS = tuple(name for name, family in FAMILIES.items() if family.kind == "chair" and name != "office")
+_ROOMS: dict[str, Any] = {"scanner": "tablet", "without": _OTHERS, "size": (3.5, 5)}  # their chairs are office chairs
 _SPLITS = {"train": (50, 11), "val": (80, 12)}  # rooms, and their seed
 
 
@@ -86,14 +88,14 @@ class Arena:
             data = out / "rooms"
             for split, (count, seed) in _SPLITS.items():
                 if len(list((data / split).glob("room_*.ply"))) < count:
-                    rooms(count=count, out=data / split, seed=seed, scanner=_BEYOND, size=(3.5, 5), overwrite=True)
+                    rooms(count=count, out=data / split, seed=seed, overwrite=True, **_ROOMS)
             model = model or str(_pretrained(out / "start", list(STAGES.values()), _GAP).folder)
         train, test = (open_dataset(env, data, purpose=purpose) for purpose in ("train", "evaluate"))
         return cls(out, Model.open(model or "chair"), train, test, settings)
 
     def upper(self) -> Model:
-        """A segmenter pretrained as long as the gap's start, with the rooms' own scanner and families."""
-        return _pretrained(self.out / "upper", ["segment"], {"scanner": _BEYOND})
+        """A segmenter pretrained as long as the gap's start, with the rooms' scanner and all families."""
+        return _pretrained(self.out / "upper", ["segment"], {"scanner": _ROOMS["scanner"]})
 
     def matches(self, model: Model) -> list[ScanMatches]:
         """A model's segmenter in the test scans."""
