@@ -7,7 +7,9 @@ import pytest
 import trimesh
 from scipy.spatial import KDTree
 
+import evobj
 from evobj.data.read import read_scan
+from evobj.metrics.ap import index_iou
 from evobj.simulate.__main__ import main
 from evobj.simulate.camera import outer_surface
 from evobj.simulate.dice import Dice
@@ -79,6 +81,19 @@ def test_pretraining_rooms_hold_the_six_classes_and_no_test_shape(shapenet):
     own = Library.load("six-class", shapenet)
     assert own.six.files == Shapes.load("train", shapenet).files and own.source["meshes"]["rifle"] == 4
     assert own.source["digest"] != Library.load("six-class", shapenet, up="+z").source["digest"]
+
+
+def test_the_shipped_model_finds_all_six_and_has_only_its_segmenter():
+    segmenter, missed, seen = evobj.Segmenter.load("six-class"), [], set()
+    for scene in (make_six_class(Shapes.load("test"), (9, i)) for i in range(5)):
+        found = segmenter.segment(scene.points)
+        for k, name in enumerate(scene.names):
+            true = np.flatnonzero(scene.instance == k)
+            matched = max(index_iou(found.indices(j), true) for j in range(len(found))) > 0.8
+            seen.add(name) if matched else missed.append(name)
+    assert seen == SYNSETS.keys() and len(missed) <= 2
+    with pytest.raises(evobj.UserError, match="pretrain discern --category six-class"):
+        evobj.Refiner.load("six-class")
 
 
 def test_the_command_stands_shapenet_meshes_upright(shapenet, tmp_path):
