@@ -53,7 +53,8 @@ def trusted_outline(step: Step) -> np.ndarray | None:
     """The rows to learn from, or None if the step failed or the frozen segmenter casts doubt on it.
 
     The agent tries an object many times, so a fragment or a look-alike passes the judge in the end. Where the segmenter
-    agrees, its mask is taken, as it has seen more context from several sides.
+    agrees, its mask is taken, as it has seen more context from several sides. Both networks tend to leave
+    out unfamiliar parts, so what only the discerner marks is added.
     """
     if step.result == "failed":
         return None
@@ -61,7 +62,7 @@ def trusted_outline(step: Step) -> np.ndarray | None:
     shared = np.bincount(site.proposal[mask] + 1, minlength=2)[1:]
     proposed = np.flatnonzero(site.proposal == shared.argmax())
     if shared.max() > _AGREED * (len(mask) + len(proposed) - shared.max()):
-        return proposed
+        return np.union1d(proposed, mask[site.proposal[mask] < 0])
     return mask if step.verdict.quality >= _SURE and site.belief[mask].mean() < 0.1 else None
 
 

@@ -150,7 +150,7 @@ def test_a_bad_scan_is_named_and_the_rest_are_used_from_a_model_with_one_network
 @pytest.mark.parametrize(
     ("mask", "quality", "result", "kept"),
     [
-        (range(10, 105), 0.7, "new", range(100)),  # the segmenter agrees
+        (range(10, 105), 0.7, "new", range(105)),  # the segmenter agrees
         (range(10, 105), 0.7, "failed", None),
         (range(30), 0.95, "known", None),  # a fragment of what it saw
         (range(200, 300), 0.7, "new", None),  # it saw nothing
