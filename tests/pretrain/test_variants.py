@@ -1,18 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import evobj
+from evobj.checkpoints import load_checkpoint
 from evobj.geometry.chamfer import chamfer
-from evobj.inference.model import Model
+from evobj.inference.model import Model, sizes_of
 from evobj.models.diffusion import LatentDiffusion
 from evobj.models.discerner import Discerner
 from evobj.models.reconstructor import Reconstructor
 from evobj.pretrain import discern, reconstruct
 from evobj.pretrain.__main__ import main
+from evobj.pretrain.stages import STAGES, pretrain
 from evobj.pretrain.stream import RoomStream
 from evobj.pretrain.trainer import Trainer, rate, seeded
-from evobj.settings import DiscernerSettings, ReconstructorSettings
+from evobj.settings import DiscernerSettings, ReconstructorSettings, load_recipe
 
 BACKBONES = ["pointnet2", "point-transformer"]
 
@@ -68,6 +72,17 @@ def test_the_diffusion_prior_learns_to_redraw_unseen_shapes(chair_library):
         shapes = reconstruct.simulated_examples(stream, 4, rng)
         assert "denoising" in trainer.step(lambda: reconstruct.loss(net, shapes, rng))  # noqa: B023
     assert chamfer(net(unseen[:, :96])[0], unseen).mean() < 0.8 * before
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_the_papers_networks_take_a_step_on_the_papers_data(name, tmp_path, chair_library):
+    settings, network, cpu = load_recipe("paper"), STAGES[name].network, torch.device("cpu")
+    model = Model(tmp_path, "chair", chair_library.limits, sizes_of(settings), {})
+    schedule = replace(getattr(settings, name), steps=1, batch=2)
+    assert pretrain(name, model, chair_library, schedule, 0, cpu, settings.simulation.single_objects)
+    assert model.networks[network]["origin"].get("single_objects", False) == (name != "segment")
+    moments = load_checkpoint(model.checkpoint(name))["trainer"]["optimizer"]["state"].values()
+    assert any(state["mean"].any() for state in moments) and all(state["mean"].isfinite().all() for state in moments)
 
 
 def test_variants_are_options_that_the_model_keeps(tmp_path, monkeypatch, capsys, furnished):

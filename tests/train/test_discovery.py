@@ -13,15 +13,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import evobj
 from evobj.agents.ppo import Agent
 from evobj.checkpoints import load_checkpoint
+from evobj.data.datasets import open_dataset
 from evobj.data.write import write_ply
 from evobj.envs.batched import DiscoveryVectorEnv
 from evobj.envs.reward import Verdict
 from evobj.envs.rules import Rules
 from evobj.inference.model import STAGES, Model
-from evobj.settings import load_recipe
+from evobj.settings import load_recipe, updated
 from evobj.train.__main__ import main
 from evobj.train.evolution import guard
 from evobj.train.memory import Knowledge, MaskMemory, Stored, pack, trusted_outline, unpack
+from evobj.train.run import run_discovery
 
 RECIPE = """[discovery]
 epochs = 6
@@ -228,4 +230,13 @@ def test_the_baseline_runs_without_the_discerner_and_the_completer(tmp_path, mon
     assert main([*TRAIN, "--out", "run"]) == 0
     run, frozen = Model.open("run"), ("discerner", "completer")
     assert run.digest(*frozen) == chair_model.digest(*frozen)
+    assert run.digest("segmenter") != chair_model.digest("segmenter")
+
+
+def test_the_papers_schedule_takes_a_full_pass_and_shows_its_rollouts(tmp_path, chair_model):
+    small = {"epochs": 1, "episodes": 8, "steps": 3, "check_rooms": 2}
+    settings, seen = updated(load_recipe("paper"), {"discovery": small}), []
+    scans, options = open_dataset("folder", tmp_path / "scans", purpose="train"), {"seed": 0, "up": "z", "units": "m"}
+    run = run_discovery(chair_model, scans, tmp_path / "run", settings, options, "cpu", lambda _, s: seen.extend(s))
+    assert len(seen) == 24 and {step.scan for step in seen} == {0, 1, 2}
     assert run.digest("segmenter") != chair_model.digest("segmenter")
