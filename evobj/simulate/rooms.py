@@ -16,6 +16,7 @@ from evobj.simulate.scanners import SCANNERS, scan
 from evobj.simulate.stage import Stage
 
 SHAPE_POINTS = 1024
+REVISION = 2  # raise it with any change that gives a seed another room
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from evobj.inference.model import STAGES, Model, library_of
 from evobj.pretrain.finish import set_calibration
 from evobj.pretrain.monitor import Monitor, say
 from evobj.settings import Settings, plain
+from evobj.simulate.rooms import REVISION
 from evobj.train.loop import Discovery, Watch
 from evobj.train.report import NothingAccepted, why_nothing, write_report
 
@@ -82,6 +83,9 @@ def run_discovery(
         run.watch = watch or run.watch
         if state:
             run.restore(state["run"])
+            if dataset is None and state.get("simulator", 1) != REVISION:
+                say("This release simulates other rooms, so the run keeps its networks and collects its masks anew.")
+                run.memory.restore({})
             state.clear()
             if renewed:  # the start that the guard compares with is gone
                 run.first_checks = run.check_segmenter()
@@ -95,7 +99,7 @@ def run_discovery(
                 monitor.advance(run.epoch, f"{len(run.memory)} objects, {logged['discovery/success_rate']:.0%} success")
                 due = run.epoch % plan.checkpoint_every == 0 or run.epoch == plan.epochs
                 if due and run.outcomes["accepted"] and not ranks.rank():
-                    save_checkpoint(path, {"defined": defined, "run": run.state()})
+                    save_checkpoint(path, {"defined": defined, "run": run.state(), "simulator": REVISION})
         if not run.outcomes["accepted"]:
             raise NothingAccepted(why_nothing(run))
         final = run.guard_segmenter()

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import evobj
 from evobj.agents.ppo import Agent
-from evobj.checkpoints import load_checkpoint
+from evobj.checkpoints import load_checkpoint, save_checkpoint
 from evobj.data.datasets import open_dataset
 from evobj.data.write import write_ply
 from evobj.envs.batched import DiscoveryVectorEnv
@@ -165,6 +165,17 @@ def test_only_agreed_or_sure_masks_are_learned_from(mask, quality, result, kept)
     step = SimpleNamespace(site=site, mask=np.array(mask), verdict=SimpleNamespace(quality=quality), result=result)
     outline = trusted_outline(step)
     assert outline is None if kept is None else outline.tolist() == list(kept)
+
+
+def test_masks_of_an_earlier_simulators_rooms_are_not_learned_from(tmp_path):
+    command = ["--env", "simulated", "--config", "quick.toml", "--device", "cpu", "--out", "run", "--epochs"]
+    assert main([*command, "1"]) == 0
+    state = load_checkpoint(path := tmp_path / "run/checkpoints/discovery.safetensors")
+    assert state["run"]["memory"] and state.pop("simulator")  # version 0.1.0 did not store it
+    save_checkpoint(path, state)
+    assert main([*command, "2"]) == 0
+    now = load_checkpoint(path)["run"]
+    assert now["history"][:1] == state["run"]["history"] and not now["memory"].keys() & state["run"]["memory"].keys()
 
 
 def test_missing_data_is_explained(capsys):
