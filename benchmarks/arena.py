@@ -89,13 +89,12 @@ class Arena:
             for split, (count, seed) in _SPLITS.items():
                 if len(list((data / split).glob("room_*.ply"))) < count:
                     rooms(count=count, out=data / split, seed=seed, overwrite=True, **_ROOMS)
-            model = model or str(_pretrained(out / "start", list(STAGES.values()), _GAP).folder)
+            start = out / "start"
+            if not model and not ((start / "model.json").exists() and len(Model.open(start).networks) == len(STAGES)):
+                run_pretraining(list(STAGES.values()), start, None, _GAP, None, "auto")
+            model = model or str(start)
         train, test = (open_dataset(env, data, purpose=purpose) for purpose in ("train", "evaluate"))
         return cls(out, Model.open(model or "chair"), train, test, settings)
-
-    def upper(self) -> Model:
-        """A segmenter pretrained as long as the gap's start, with the rooms' scanner and all families."""
-        return _pretrained(self.out / "upper", ["segment"], {"scanner": _ROOMS["scanner"]})
 
     def matches(self, model: Model) -> list[ScanMatches]:
         """A model's segmenter in the test scans."""
@@ -156,9 +155,3 @@ class Arena:
             return Model.open(folder)
         steps = getattr(self.settings, STAGES[variant.network]).steps
         return run_pretraining([STAGES[variant.network]], folder, None, variant.options, steps, "auto")
-
-
-def _pretrained(folder: Path, stages: list[str], options: dict[str, Any]) -> Model:
-    """Pretrain with the default recipe, unless that is done."""
-    done = (folder / "model.json").exists() and len(Model.open(folder).networks) == len(stages)
-    return Model.open(folder) if done else run_pretraining(stages, folder, None, options, None, "auto")

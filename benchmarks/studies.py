@@ -78,16 +78,16 @@ def coverage_of(outcome: Outcome, iou: float, epochs: range) -> float:
     return 100 * float(np.mean(np.concatenate([*best.values()]) > iou)) if best else 0.0
 
 
-def gap(arena: Arena, upper: str | None) -> None:
+def gap(arena: Arena, upper: str) -> None:
     """Discovery beside its control, and beside a model that was pretrained on what the start lacks."""
     rows = {"Start": arena.matches(arena.start), "Control": arena.run(CONTROL).matches}
     rows["After discovery"] = arena.run(DEFAULT).matches
-    rows["Upper"] = arena.matches(Model.open(upper) if upper else arena.upper())
+    rows["Upper"] = arena.matches(Model.open(upper))
     header("Model", "Test scans", "Gain on the control")
     for label, matches in rows.items():
         row(label, ap_text(matches), gain_text(rows["Control"], matches))
     _, control, run, best = (summarize(matches).ap for matches in rows.values())
-    print(f"\nDiscovery closes {(run - control) / (best - control):.0%} of the gap.")
+    print(f"\nDiscovery closes {(run - control) / (best - control):.0%} of the gap." if best > control else "\nNo gap.")
 
 
 def compare(arena: Arena, variants: list[Variant]) -> None:
@@ -155,7 +155,7 @@ def main(
     env: Env = "simulated",
     data: Path | None = None,
     model: str | None = None,
-    upper: str | None = None,
+    upper: str = "chair",
     config: str = "gap",
 ) -> None:
     """Run studies, print their tables and write their plots. Finished runs are read, and unfinished ones resumed.
@@ -166,12 +166,12 @@ def main(
         env: The kind of data. Without --data, simulated is the gap.
         data: The scans, in metres with Z up. Discovery takes the training split, and scoring the validation split.
         model: The start. The default is the gap's own, or else chair.
-        upper: The model that `gap` measures against, in place of pretraining one.
+        upper: The model that `gap` measures against, which knows what the start lacks.
         config: The recipe that the variants change.
     """
     arena, studies = Arena.open(out, env, data, model, load_recipe(config)), studies or get_args(Study)
     if "gap" in studies:
-        gap(arena, upper or (None if env == "simulated" and data is None else "chair"))
+        gap(arena, upper)
     if variants := [variant for study in studies for variant in COMPARISONS.get(study, ())]:
         compare(arena, variants)
     for study in (coverage, stages):
