@@ -64,9 +64,7 @@ def run_discovery(
             state = load_checkpoint(path)
             began = state["defined"]["model"]
             if renewed := began != defined["model"] and start.answers_to(began):
-                say(
-                    f"This release has newer weights of {start.folder.name}. The run keeps the networks that it trains."
-                )
+                say(f"This release has a newer {start.folder.name}. The run keeps the networks that it trains.")
                 defined["model"] = began
             check_unchanged(out, state["defined"], defined)
         else:
