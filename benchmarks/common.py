@@ -53,12 +53,11 @@ def match_model(model: str | Path, dataset: Dataset) -> list[ScanMatches]:
     return matches
 
 
-def trained_agent(run: Model, dataset: Dataset, episodes: int) -> tuple[Agent, Rules]:
-    """A run's agent, frozen, with that run's networks on these scans."""
-    rules = Rules.load(dataset, run, **UPRIGHT)
+def trained_agent(run: Model, rules: Rules, episodes: int) -> Agent:
+    """A run's agent, frozen, under these rules."""
     agent = Agent(DiscoveryVectorEnv(episodes, rules=rules), 8, 0.0, pick_device())
     agent.restore(load_checkpoint(run.checkpoint("discovery"))["run"]["agent"])
-    return agent, rules
+    return agent
 
 
 def site_ious(site: Site, masks: Sequence[np.ndarray], truth: Sequence[np.ndarray]) -> np.ndarray:

@@ -39,7 +39,8 @@ def memory(env: Env, data: Path, run: Path, /, start: str = "chair") -> None:
 def agent(env: Env, data: Path, run: Path, /) -> None:
     """Distinct true objects that each strategy finds with one scored crop a square metre of floor."""
     dataset, model, rng = open_dataset(env, data, "all", purpose="evaluate"), Model.open(run), np.random.default_rng(0)
-    learner, rules = trained_agent(model, dataset, 1)
+    rules = Rules.load(dataset, model, **UPRIGHT)
+    learner = trained_agent(model, rules, 1)
     stay, totals = np.array([[SIDE * SIDE // 2, 0]]), dict.fromkeys(("agent", "random", "grid", "proposals", "true"), 0)
     for i in range(len(dataset)):
         site, truth = rules.sites[i], true_masks(dataset.labels(i), model.category)

@@ -5,13 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 import tyro
+from common import trained_agent
 from PIL import Image
 
 import evobj
-from evobj.agents.ppo import Agent
-from evobj.checkpoints import load_checkpoint
 from evobj.draw.picture import draw_room
-from evobj.envs.batched import DiscoveryVectorEnv
 from evobj.envs.rules import Rules
 from evobj.inference.model import Model
 from evobj.simulate.library import Library
@@ -28,8 +26,7 @@ def main(run: Path, /, out: Path = Path("docs/images"), seed: int = 3) -> None:
 
     torch.manual_seed(seed)
     rules, rng = Rules.load(points), np.random.default_rng(seed)
-    agent = Agent(DiscoveryVectorEnv(1, rules=rules), 8, 0.0, rules.judge.reconstructor.seeds.device)
-    agent.restore(load_checkpoint(Model.open(run).checkpoint("discovery"))["run"]["agent"])
+    agent = trained_agent(Model.open(run), rules, 1)
     frames = []
     for _ in range(4):
         episode, ended = rules.start(0, rng), False

@@ -9,10 +9,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import tyro
 from arena import Arena, Outcome, Variant
-from common import ap_text, gain_text, site_ious, trained_agent, true_masks
+from common import UPRIGHT, ap_text, gain_text, site_ious, trained_agent, true_masks
 from scipy.spatial import KDTree
 
 from evobj.data.datasets import Env
+from evobj.envs.rules import Rules
 from evobj.files import atomic
 from evobj.inference.model import Model
 from evobj.metrics.ap import gain_interval, summarize
@@ -132,7 +133,9 @@ def coverage(arena: Arena) -> None:
 def stages(arena: Arena) -> None:
     """Section 5.14: the mean IoU of the trained agent's accepted candidates, as each network leaves them."""
     arena.run(DEFAULT)
-    agent, rules = trained_agent(Model.open(arena.out / DEFAULT.name), arena.train, 2)
+    run = Model.open(arena.out / DEFAULT.name)
+    rules = Rules.load(arena.train, run, **UPRIGHT)
+    agent = trained_agent(run, rules, 2)
     rng, ious = np.random.default_rng(0), []
     for scan in range(len(arena.train)):
         truth = true_masks(arena.train.labels(scan), arena.start.category)

@@ -164,9 +164,11 @@ def convolve(
     for block in prange(blocks):
         start, end = np.int64(block) * len(y) // blocks, (np.int64(block) + 1) * len(y) // blocks
         _convolve_block(x, w, table, y, start, end)
-        for first in range(start, end if len(affine) else start, max(affine.shape[1] // width, 1)):
-            last = min(first + affine.shape[1] // width, end)
-            _finish(y[first:last].reshape(-1), affine[0], affine[1], skip[first:last].reshape(-1))
+        if len(affine):
+            rows = affine.shape[1] // width
+            for first in range(start, end, rows):
+                last = min(first + rows, end)
+                _finish(y[first:last].reshape(-1), affine[0], affine[1], skip[first:last].reshape(-1))
 
 
 @serial
