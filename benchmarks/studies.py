@@ -17,6 +17,7 @@ from evobj.envs.rules import Rules
 from evobj.files import atomic
 from evobj.inference.model import Model
 from evobj.metrics.ap import gain_interval, summarize
+from evobj.pretrain.trainer import seeded
 from evobj.settings import RECIPES, load_recipe
 
 Study = Literal["gap", "parts", "evolution", "thresholds", "reward", "backbones", "priors", "coverage", "stages"]
@@ -136,7 +137,7 @@ def stages(arena: Arena) -> None:
     run = Model.open(arena.out / DEFAULT.name)
     rules = Rules.load(arena.train, run, **UPRIGHT)
     agent = trained_agent(run, rules, 2)
-    rng, ious = np.random.default_rng(0), []
+    rng, ious = seeded(0), []
     for scan in range(len(arena.train)):
         truth = true_masks(arena.train.labels(scan), arena.start.category)
         for step in (step for step in agent.explore([scan], rng)[0] if step.result != "failed"):
